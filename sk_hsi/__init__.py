@@ -1,0 +1,10 @@
+"""Hyperspectral image classification with scikit-learn.
+
+Every public name imports lazily from here; ``__init__.pyi`` lists them.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Classifiers of pixels."""
+
+from ._mlp import SpectralMLPClassifier
+
+__all__ = ["SpectralMLPClassifier"]

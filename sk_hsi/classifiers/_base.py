@@ -1,0 +1,34 @@
+"""What our classifiers share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from ..core._blocks import Array
+from ..core._validation import Table, check_table, without_masked
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A classifier that takes `Pixels` or a table, and labels of any type."""
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Table, Array]:
+        """Validate, set ``classes_``, and return the unmasked rows with their class numbers."""
+        table = check_table(self, X, reset=True)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        table, y = without_masked(table, y)
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        return table, numbers
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,162 @@
+"""Separate objects from the belt they lie on."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+
+from ..core._base import SpatialStep
+from ..core._blocks import Array, sample_rows
+from ..core._convert import to_pixels
+from ..core._cube import is_several
+from ..core._groups import connected_regions
+from ..core._image import MASKED, Image, Strip
+from ..core._sklearn import Interval, StrOptions
+from ..core._validation import check_table
+
+SAMPLE_PIXELS = 50_000
+
+
+def _sample(images: Collection[Image]) -> tuple[Array, Array]:
+    """Return spectra from all over the images, and from the rim of their data."""
+    share = SAMPLE_PIXELS / sum(image.shape[0] * image.shape[1] for image in images)
+    spread, rims = [], []
+    for image in images:
+        for strip in image.strips():
+            usable = strip.usable
+            places = np.flatnonzero(usable)
+            spread.append(
+                strip.table[places[sample_rows(len(places), int(share * len(places)) + 1)]]
+            )
+            ends = (strip.start > 0, strip.lines.stop < image.shape[0])
+            padded = np.pad(usable, 1, constant_values=(ends, (False, False)))
+            rim = np.flatnonzero(usable & ~ndimage.binary_erosion(padded)[1:-1, 1:-1])
+            rims.append(strip.table[rim[sample_rows(len(rim), len(spread[-1]))]])
+    return np.concatenate(spread), np.concatenate(rims)
+
+
+class BackgroundRemover(SpatialStep):
+    """Mask the background, by Otsu's threshold on the band of highest contrast.
+
+    The band and the threshold are measured on the whole of the training images, so a later image
+    of an empty belt stays empty. Holes in objects are filled. Background pixels become zeros; in
+    `Pixels` they are also masked, so later steps ignore them, `DropRows` takes them out of
+    training, and `predict_map` gives them the fill value.
+
+    Parameters
+    ----------
+    band : int, optional
+        The column to threshold; by default the one with the largest standard deviation.
+    threshold : float, optional
+        By default Otsu's.
+    background : {"auto", "dark", "bright"}, default="auto"
+        ``"auto"`` takes the side of the threshold that most of the images' rim lies on.
+    min_size : int, default=1
+        Objects of fewer pixels are background.
+    image_shape : (int, int), optional
+        Lets the step work on a plain table of row-major images.
+
+    Attributes
+    ----------
+    band_ : int
+    threshold_ : float
+    background_ : {"dark", "bright"}
+
+    References
+    ----------
+    Otsu, "A threshold selection method from gray-level histograms", IEEE Trans. Systems, Man, and
+    Cybernetics, 1979.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import BackgroundRemover, to_pixels
+    >>> cube = np.zeros((3, 6, 4))
+    >>> cube[1, [1, 3, 4]] = 1
+    >>> BackgroundRemover().fit(to_pixels(cube)).object_ids(cube)
+    array([[0, 0, 0, 0, 0, 0],
+           [0, 1, 0, 2, 2, 0],
+           [0, 0, 0, 0, 0, 0]], dtype=int32)
+    """
+
+    _parameter_constraints = {
+        **SpatialStep._parameter_constraints,
+        "band": [Interval(Integral, 0, None, closed="left"), None],
+        "threshold": [Real, None],
+        "background": [StrOptions({"auto", "dark", "bright"})],
+        "min_size": [Interval(Integral, 1, None, closed="left")],
+    }
+    _masks = True
+
+    def __init__(
+        self,
+        band: int | None = None,
+        *,
+        threshold: float | None = None,
+        background: str = "auto",
+        min_size: int = 1,
+        image_shape: tuple[int, int] | None = None,
+    ) -> None:
+        self.band = band
+        self.threshold = threshold
+        self.background = background
+        self.min_size = min_size
+        self.image_shape = image_shape
+
+    def _fit(self, X: Any, y: Any) -> None:
+        if self.band is not None and self.band >= X.shape[1]:
+            raise ValueError(f"band={self.band}, but X has only {X.shape[1]} bands.")
+        spectra, rim = _sample(X.touched_images().values())
+        contrast = spectra.std(axis=0, dtype=float)
+        self.band_ = int(contrast.argmax()) if self.band is None else self.band
+        values = spectra[:, self.band_].astype(float)
+        if self.threshold is not None:
+            self.threshold_ = float(self.threshold)
+        elif np.ptp(values):
+            # Otsu's cut hugs the dark side of an empty gap; the middle is safer for new images.
+            cut = threshold_otsu(hist=np.unique(values, return_counts=True)[::-1])
+            self.threshold_ = float(cut + values[values > cut].min()) / 2
+        else:
+            self.threshold_ = -np.inf
+        mostly_bright = np.ptp(values) and np.mean(rim[:, self.band_] > self.threshold_) > 0.5
+        found = "bright" if mostly_bright else "dark"
+        self.background_ = found if self.background == "auto" else self.background
+
+    def object_ids(self, cubes: Any) -> Any:
+        """Return ids for the objects, from 1 with 0 for background, to use as ``groups``.
+
+        Parameters
+        ----------
+        cubes : Cube, 3-D array, or a list of either
+            In the state that the step was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, cols), or a list of them in which no id repeats
+        """
+        pixels: Any = check_table(self, to_pixels(cubes), reset=False)
+        planes, n_objects = [], 0
+        for image in pixels.images.values():
+            ids = connected_regions(self._survey(image))
+            planes.append(np.where(ids > 0, ids + n_objects, 0))
+            n_objects += int(ids.max())
+        return planes if is_several(cubes) else planes[0]
+
+    def _survey(self, image: Image) -> Array:
+        objects = np.empty(image.shape, bool)
+        for strip in image.strips():
+            bright = strip.values[..., self.band_] > np.float64(self.threshold_)
+            objects[strip.lines] = strip.usable & (bright == (self.background_ == "dark"))
+        objects = ndimage.binary_fill_holes(objects)
+        if self.min_size > 1:
+            ids = connected_regions(objects)
+            objects &= np.bincount(ids.reshape(-1))[ids] >= self.min_size
+        return objects
+
+    def _filter(self, strip: Strip, survey: Array) -> Strip:
+        objects = survey[strip.lines]
+        state = np.where(objects, strip.state, strip.state | MASKED)
+        return strip._replace(values=strip.values * objects[..., None], state=state)

@@ -1,0 +1,116 @@
+"""Outliers by how far out in its band's distribution each value lies."""
+
+import numpy as np
+
+from ..core._blocks import Array, as_float, float_dtype, gather, map_rows, sample_rows, sum_blocks
+from ..core._threads import kernel
+from ._outlier_base import OutlierStep
+
+MAX_ROWS = 50_000
+# Enough rows to make it worth bringing a band's sorted values into the cache.
+BLOCK_ROWS = 4096
+
+
+@kernel
+def _skew_sign(values: Array) -> float:
+    mean, cubes = values.astype(np.float64).mean(), 0.0
+    for value in values:
+        cubes += (value - mean) ** 3
+    return np.sign(cubes)
+
+
+def sorted_bands(X: Array) -> tuple[Array, Array]:
+    """Return each band's values in order, as a row, and the sign of its skewness."""
+    X = as_float(gather(X, sample_rows(len(X), MAX_ROWS)))
+    ordered, signs = np.empty(X.shape[::-1], X.dtype), np.empty(X.shape[1])
+
+    def fill(bands: slice) -> None:
+        ordered[bands] = np.ascontiguousarray(X[:, bands]).T
+        ordered[bands].sort()
+        signs[bands] = [_skew_sign(band) for band in ordered[bands]]
+
+    sum_blocks(fill, X.shape[1], 16)
+    return ordered, signs
+
+
+@kernel
+def _tail_scores(
+    X: Array, ordered: Array, signs: Array, surprise: Array, both: bool, out: Array
+) -> None:
+    n = ordered.shape[1]
+    values = np.empty(len(X), ordered.dtype)
+    below, upto = np.empty(len(X), np.uint32), np.empty(len(X), np.uint32)
+    out[:] = 0
+    for band in range(X.shape[1]):
+        known, size = ordered[band], n
+        for i in range(len(X)):
+            values[i], below[i], upto[i] = X[i, band], 0, 0
+        # All rows take each step of the bisection together, so nothing waits on a branch.
+        while size > 1:
+            half = np.uint32(size // 2)
+            for i in range(len(X)):
+                below[i] += half * np.uint32(known[below[i] + half] < values[i])
+                upto[i] += half * np.uint32(known[upto[i] + half] <= values[i])
+            size -= half
+        for i in range(len(X)):
+            left = surprise[upto[i] + (known[upto[i]] <= values[i])]
+            right = surprise[n - below[i] - (known[below[i]] < values[i])]
+            skewed = left * (signs[band] <= 0) + right * (signs[band] >= 0)
+            out[i] += max(skewed, max(left, right) if both else (left + right) / 2)
+
+
+def tail_scores(X: Array, ordered: Array, signs: Array, both_tails: bool = False) -> Array:
+    """Return COPOD's scores against sorted training bands, or with ``both_tails`` ECOD's."""
+    n = ordered.shape[1]
+    ordered = ordered.astype(np.promote_types(ordered.dtype, float_dtype(X.dtype)), copy=False)
+    # A value beyond all the training values counts as half of one.
+    surprise = -np.log(np.maximum(np.arange(n + 1), 0.5) / n)
+
+    def fill(block: Array, out: Array) -> None:
+        _tail_scores(block, ordered, signs, surprise, both_tails, out)
+
+    return map_rows(fill, X, (), float, BLOCK_ROWS)
+
+
+class COPODOutlierRemover(OutlierStep):
+    """Flag and repair the pixels whose values lie furthest into the tails of their bands.
+
+    Repair, and the sparing of small classes, work as in `RXDOutlierRemover`.
+
+    Parameters
+    ----------
+    contamination : float, default=0.05
+        The share of training rows to flag.
+    image_shape : (int, int), optional
+        Lets the step use neighbours on a plain table of row-major images.
+
+    Attributes
+    ----------
+    threshold_ : float
+    repair_ : {"neighbours", "inliers"}
+
+    References
+    ----------
+    Li, Zhao, Botta, Ionescu and Hu, "COPOD: copula-based outlier detection", ICDM 2020. We rank
+    new values among the training values alone, of which we keep at most 50,000 rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import COPODOutlierRemover
+    >>> step = COPODOutlierRemover().fit(np.random.default_rng(0).normal(size=(200, 3)))
+    >>> step.is_outlier([[0, 0, 0], [5, 5, 5]])
+    array([False,  True])
+    """
+
+    def __init__(
+        self, contamination: float = 0.05, *, image_shape: tuple[int, int] | None = None
+    ) -> None:
+        self.contamination = contamination
+        self.image_shape = image_shape
+
+    def _fit_scores(self, X: Array) -> None:
+        self.sorted_bands_, self.skew_signs_ = sorted_bands(X)
+
+    def _scores(self, X: Array) -> Array:
+        return tail_scores(X, self.sorted_bands_, self.skew_signs_)

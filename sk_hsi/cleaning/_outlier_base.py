@@ -1,0 +1,187 @@
+"""What all outlier steps do with a score: flag, spare real classes, and repair."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import type_of_target
+
+from ..core._base import SpatialStep
+from ..core._blocks import Array, as_float, copy_rows, gather, map_rows, read_only, sample_rows
+from ..core._image import OUTLIER, Strip
+from ..core._pixels import Pixels
+from ..core._sklearn import Interval
+from ..core._threads import kernel
+from ..core._validation import Table, check_table
+
+# How many training rows set the threshold, overall and for each class, and stand in for outliers.
+THRESHOLD_ROWS = 20_000
+CLASS_ROWS = 200
+INLIER_ROWS = 512
+REPAIR_RADIUS = 2
+
+
+def cut_between(scores: Array, contamination: float) -> float:
+    """Return a threshold above which that share of the scores lies, clear of rounding."""
+    ordered = np.sort(scores).astype(float)
+    last = int((1 - contamination) * (len(ordered) - 1))
+    cut = (ordered[last] + ordered[min(last + 1, len(ordered) - 1)]) / 2
+    return cut + 1e-6 * abs(cut)
+
+
+def class_shelters(
+    X: Array, scores: Array, classes: Array, threshold: float, contamination: float
+) -> tuple[Array, Array, Array]:
+    """Describe the classes that the threshold hits unfairly often.
+
+    Returns each one's median spectrum, the distance from it within which its members lie, and the
+    score that they stay under. Both limits are Tukey's far fences, so true outliers of the class
+    lie beyond them, widened so that a class of one or two rows has some room.
+    """
+
+    def fence(values: Array) -> float:
+        lower, upper = np.quantile(values, [0.25, 0.75])
+        return upper + 3 * (upper - lower)
+
+    members = [classes == c for c in np.unique(classes)]
+    exposed = np.array([np.mean(scores[rows] > threshold) > 2 * contamination for rows in members])
+    if not exposed.any():
+        return X[:0].copy(), np.empty(0), np.empty(0)
+    centres = np.array([np.median(X[rows], axis=0) for rows in members])
+    radii = np.array(
+        [fence(np.linalg.norm(X[m] - c, axis=1)) for m, c in zip(members, centres, strict=True)]
+    )
+    sizes = [rows.sum() for rows in members]
+    radii = np.maximum(1.25 * radii, 1.5 * np.average(radii, weights=sizes))
+    limits = np.array([max(fence(scores[rows]), threshold) for rows in members])
+    limits += (limits - np.median(scores)) / 4
+    return centres[exposed], radii[exposed], limits[exposed]
+
+
+def nearest_rows(X: Array, candidates: Array) -> Array:
+    """Return the nearest of the candidates to each row."""
+    origin = candidates.mean(axis=0, dtype=float)
+    centred = candidates - origin
+    lengths = np.einsum("ij,ij->i", centred, centred) / 2
+
+    def fill(block: Array, out: Array) -> None:
+        out[:] = candidates[((block - origin) @ centred.T - lengths).argmax(axis=1)]
+
+    return map_rows(fill, X)
+
+
+@kernel
+def repair_from_neighbours(values: Array, good: Array, places: Array, out: Array) -> Array:
+    """Average the good pixels in the smallest window that has any; return where none does."""
+    rows, cols, n_bands = values.shape
+    stranded = np.ones(len(places), np.bool_)
+    for i, (row, col) in enumerate(places):
+        for radius in range(1, REPAIR_RADIUS + 1):
+            total, found = np.zeros(n_bands), 0
+            for r in range(max(row - radius, 0), min(row + radius + 1, rows)):
+                for c in range(max(col - radius, 0), min(col + radius + 1, cols)):
+                    if good[r, c]:
+                        found += 1
+                        for band in range(n_bands):
+                            total[band] += values[r, c, band]
+            if found:
+                for band in range(n_bands):
+                    out[row, col, band] = total[band] / found
+                stranded[i] = False
+                break
+    return stranded
+
+
+class OutlierStep(SpatialStep):
+    """Flags and repairs outliers. Subclasses supply ``_fit_scores`` and ``_scores``."""
+
+    _parameter_constraints = {
+        **SpatialStep._parameter_constraints,
+        "contamination": [Interval(Real, 0, 0.5, closed="right")],
+    }
+    _works_on_tables = True
+    contamination: Any
+
+    def _fit_scores(self, X: Array) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Array) -> Array:
+        raise NotImplementedError
+
+    def _contamination(self) -> float:
+        return self.contamination
+
+    def _cut(self, scores: Array) -> float:
+        return cut_between(scores, self._contamination())
+
+    def _fit(self, X: Any, y: Any) -> None:
+        self.repair_ = "neighbours" if isinstance(X, Pixels) else "inliers"
+        values = np.asarray(X)
+        self._fit_scores(values)
+        rows = sample_rows(len(values), THRESHOLD_ROWS)
+        n_even = len(rows)
+        classes = None
+        if y is not None and type_of_target(y) in ("binary", "multiclass"):
+            classes = np.unique(np.asarray(y).reshape(-1), return_inverse=True)[1]
+            for number in range(classes.max() + 1 if n_even < len(values) else 0):
+                # An even sample could miss a rare class.
+                own = np.setdiff1d(np.flatnonzero(classes == number), rows, assume_unique=True)
+                rows = np.concatenate([rows, own[sample_rows(len(own), CLASS_ROWS)]])
+        sample = as_float(gather(values, rows))
+        scores = self._scores(sample)
+        self.threshold_ = self._cut(scores[:n_even])
+        self.shelters_ = None
+        if classes is not None:
+            settings = (self.threshold_, self._contamination())
+            self.shelters_ = class_shelters(sample, scores, classes[rows], *settings)
+        inliers = np.flatnonzero(~self._flags(sample, scores))
+        self.inliers_ = sample[inliers[sample_rows(len(inliers), INLIER_ROWS)]]
+
+    def outlier_scores(self, X: Any) -> Array:
+        """Return a score for each row, from the fitted state alone. Higher is more outlying."""
+        return self._scores(np.asarray(check_table(self, X, reset=False)))
+
+    def is_outlier(self, X: Any) -> Array:
+        """Return which rows the step flags."""
+        values = np.asarray(check_table(self, X, reset=False))
+        return self._flags(values, self._scores(values))
+
+    def _flags(self, X: Array, scores: Array) -> Array:
+        flags = scores > np.float64(self.threshold_)
+        for centre, radius, limit in zip(*self.shelters_ or (), strict=True):
+            rows = np.flatnonzero(flags & (scores <= limit))
+            flags[rows] = np.linalg.norm(X[rows] - centre, axis=1) > radius
+        return flags
+
+    def _transform(self, X: Table) -> Table:
+        if self.repair_ == "neighbours":
+            return super()._transform(X)
+        if not isinstance(X, Pixels):
+            return self._repair_table(X)[0]
+        out = self._derive(X)
+        out.computed, flags = self._repair_table(np.asarray(X))
+        out.state = X.state | flags * OUTLIER
+        return out
+
+    def _repair_table(self, X: Array) -> tuple[Array, Array]:
+        flags, out = self._flags(X, self._scores(X)), copy_rows(X)
+        if flags.any():
+            out[flags] = nearest_rows(X[flags], self.inliers_)
+        return out, flags
+
+    def _reach(self) -> int:
+        return REPAIR_RADIUS
+
+    def _filter(self, strip: Strip, survey: Any) -> Strip:
+        usable, table = strip.usable, strip.table
+        flags = np.zeros(usable.shape, bool)
+        if usable.any():
+            scored = table if usable.all() else gather(table, np.flatnonzero(usable))
+            flags[usable] = self._flags(scored, self._scores(scored))
+        values, places = copy_rows(table).reshape(strip.values.shape), np.argwhere(flags)
+        if self.repair_ == "neighbours":
+            good = usable & ~flags
+            places = places[repair_from_neighbours(read_only(strip.values), good, places, values)]
+        if len(places):
+            values[*places.T] = nearest_rows(values[*places.T], self.inliers_)
+        return strip._replace(values=values, state=strip.state | flags * OUTLIER)

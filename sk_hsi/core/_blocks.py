@@ -1,0 +1,133 @@
+"""Work through a table in blocks that fit the processor's cache.
+
+Each block is converted to float and checked for NaN just before it is used, so neither costs a
+pass through memory or a copy of the table.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._threads import kernel, parallel_map
+
+Array = NDArray[Any]
+
+BLOCK_VALUES = 2**17
+# The split into tasks ignores the number of threads, so sums are the same on every machine.
+MAX_TASKS = 16
+
+
+def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """Return the type that we compute in: float64 for float64, and float32 for the rest."""
+    dtype = np.dtype(dtype)
+    return np.dtype(np.float64 if dtype.kind == "f" and dtype.itemsize >= 8 else np.float32)
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _all_finite(values: Array) -> bool:
+    total = values.dtype.type(0)
+    for i in range(len(values)):
+        total += values[i] - values[i]
+    return total == 0
+
+
+def all_finite(values: Array) -> bool:
+    """Tell whether a contiguous float array is free of NaN and infinity."""
+    flat = read_only(values).reshape(-1)
+    step = 16 * BLOCK_VALUES
+    return all(parallel_map(_all_finite, [flat[i : i + step] for i in range(0, flat.size, step)]))
+
+
+def as_float(X: Array) -> Array:
+    """Return ``X`` as a contiguous, finite, read-only float array, copying only if needed."""
+    values = read_only(np.ascontiguousarray(X, dtype=float_dtype(X.dtype)))
+    if X.dtype.kind == "f" and not _all_finite(values.reshape(-1)):
+        raise ValueError(
+            "Input X contains NaN or infinity. A plain table must be finite; to_pixels and "
+            "labelled_pixels accept cubes with missing values."
+        )
+    return values
+
+
+def sum_blocks(function: Callable[[slice], Any], n_rows: int, block_rows: int) -> Any:
+    """Call ``function`` on slices that cover the rows, in threads, and add up what it returns."""
+    if n_rows <= block_rows:
+        return function(slice(0, n_rows))
+
+    def task(starts: range) -> Any:
+        total = 0
+        for start in starts:
+            result = function(slice(start, min(start + block_rows, n_rows)))
+            if result is not None:
+                total += result
+        return total
+
+    starts = range(0, n_rows, block_rows)
+    step = -(-len(starts) // MAX_TASKS)
+    return sum(parallel_map(task, [starts[i : i + step] for i in range(0, len(starts), step)]))
+
+
+def rows_per_block(n_columns: int) -> int:
+    """Return how many rows make a block: enough for a matrix product to run at full speed."""
+    return max(BLOCK_VALUES // max(n_columns, 1), 128)
+
+
+def map_rows(
+    function: Callable[[Array, Array], Any],
+    X: Array,
+    shape: tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    block_rows: int | None = None,
+) -> Array:
+    """Fill a new array by calling ``function(block, out)`` on each block of rows.
+
+    ``shape`` is that of one output row. It and ``dtype`` default to those of ``X`` as floats.
+    """
+    shape = X.shape[1:] if shape is None else shape
+    out = np.empty((len(X), *shape), float_dtype(X.dtype) if dtype is None else dtype)
+
+    def fill(rows: slice) -> None:
+        function(as_float(X[rows]), out[rows])
+
+    sum_blocks(fill, len(X), block_rows or rows_per_block(X.shape[1]))
+    return out
+
+
+def copy_rows(X: Array) -> Array:
+    """Return a float copy of the table."""
+    return map_rows(lambda block, out: np.copyto(out, block), X)
+
+
+def check_finite(X: Array) -> None:
+    """Raise if the table holds NaN or infinity."""
+    map_rows(lambda block, out: None, X, shape=(0,))
+
+
+def gather(X: Array, rows: Array) -> Array:
+    """Return ``X[rows]``, copied in threads."""
+    if not X.flags.c_contiguous:
+        return X[rows]
+    out = np.empty((len(rows), *X.shape[1:]), X.dtype)
+
+    def fill(part: slice) -> None:
+        # Unlike the default, "wrap" writes straight into the output.
+        np.take(X, rows[part], axis=0, out=out[part], mode="wrap")
+
+    sum_blocks(fill, len(rows), 8 * rows_per_block(X.shape[-1]))
+    return out
+
+
+def sample_rows(n_rows: int, size: int, random_state: Any = 0) -> Array:
+    """Return the sorted numbers of at most ``size`` rows, drawn at random."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(random_state).choice(n_rows, size, replace=False))

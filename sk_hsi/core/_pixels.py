@@ -1,0 +1,182 @@
+"""A table of spectra that remembers where each one came from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._blocks import Array, gather, read_only
+from ._image import MASKED, MERGED, OUTLIER, CubeImage, Image
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Pixels:
+    """An ``(n_pixels, n_bands)`` array-like that knows the image around each row.
+
+    Make one with `to_pixels` or `labelled_pixels`. Taking rows gives `Pixels` again, so what it
+    knows survives cross-validation; ``np.asarray`` gives the values, read-only. Values are read
+    from the images when first needed.
+
+    Attributes
+    ----------
+    image, row, col : ndarray of shape (n_pixels,)
+        Which image each pixel lies in, and where.
+    groups : ndarray of shape (n_pixels,) or None
+        Pixels of one group must stay on one side of a split.
+    flagged, masked : ndarray of bool
+        Rows that a step has repaired or merged, and rows that are background or badly exposed.
+    wavelengths : ndarray of shape (n_bands,) or None
+        In nanometres, while the columns are still bands.
+    bands : ndarray of shape (n_bands,) or None
+        The columns' band numbers in the original cube.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import to_pixels
+    >>> X = to_pixels(np.zeros((2, 3, 5)))[[1, 5]]
+    >>> X.shape, X.row, X.col
+    ((2, 5), array([0, 1]), array([1, 2]))
+    """
+
+    images: dict[int, Image]
+    image: Array
+    row: Array
+    col: Array
+    state: Array
+    n_bands: int
+    dtype: np.dtype[Any]
+    groups: Array | None = None
+    # Rows with the same id, other than -1, were merged into one spectrum.
+    merge_ids: Array | None = None
+    wavelengths: Array | None = None
+    bands: Array | None = None
+    computed: Array | None = None
+
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """``(n_pixels, n_bands)``."""
+        return len(self.row), self.n_bands
+
+    @property
+    def flagged(self) -> Array:
+        """Which rows an outlier step repaired or `SSSWBinner` merged."""
+        return self.state & (OUTLIER | MERGED) != 0
+
+    @property
+    def masked(self) -> Array:
+        """Which rows are background or badly exposed."""
+        return self.state & MASKED != 0
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether no step has been applied yet."""
+        return isinstance(next(iter(self.images.values())), CubeImage)
+
+    def touched_images(self) -> dict[int, Image]:
+        """Return the images in which a row lies."""
+        if len(self.images) == 1:
+            return self.images
+        return {n: self.images[n] for n in np.flatnonzero(np.bincount(self.image)).tolist()}
+
+    def by_strip(self) -> Iterator[tuple[Image, int, Array]]:
+        """Yield the image, the strip number and the row numbers for each strip that has rows."""
+        lines = np.ones(max(self.images) + 1, np.int64)
+        lines[list(self.images)] = [image.strip_lines for image in self.images.values()]
+        strips = self.row // lines[self.image]
+        keys = self.image.astype(np.int64) << 32 | strips
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        for start, stop in pairwise([*starts, len(order)]):
+            first = order[start]
+            yield self.images[self.image[first]], int(strips[first]), order[start:stop]
+
+    def look_up(self) -> tuple[Array, Array]:
+        """Read the values and the state of these rows from their images."""
+        values, state = np.empty(self.shape, self.dtype), np.empty(len(self), np.uint8)
+        for image, number, rows in self.by_strip():
+            strip = image.strip(number)
+            places = (self.row[rows] - strip.start) * image.shape[1] + self.col[rows]
+            state[rows] = strip.state.reshape(-1)[places]
+            whole = np.array_equal(places, np.arange(strip.state.size))
+            found = strip.table if whole else gather(strip.table, places)
+            if len(rows) == len(self):
+                return found.astype(self.dtype, copy=False), state
+            values[rows] = found
+        return values, state
+
+    def whole_images(self) -> Iterator["Pixels"]:
+        """Yield, strip by strip, every usable pixel of the images in which a row lies."""
+        for number, image in self.touched_images().items():
+            for strip in image.strips():
+                row, col = strip.usable.nonzero()
+                if len(row):
+                    yield self.at(number, row + strip.start, col)
+
+    def at(self, image: int, row: Array, col: Array) -> "Pixels":
+        """Return other pixels of one of the images, at the same stage."""
+        return replace(
+            self,
+            images={image: self.images[image]},
+            image=np.full(len(row), image, np.int32),
+            row=row,
+            col=col,
+            state=np.zeros(len(row), np.uint8),
+            groups=None,
+            merge_ids=None,
+            computed=None,
+        )
+
+    def with_bands(self, bands: Array) -> "Pixels":
+        """Return the same raw pixels with another choice of their cubes' bands."""
+        images: dict[int, Any] = self.images
+        wavelengths = next(iter(images.values())).cube.wavelengths
+        return replace(
+            self,
+            images={number: image.with_bands(bands) for number, image in images.items()},
+            n_bands=len(bands),
+            bands=bands,
+            wavelengths=None if wavelengths is None else wavelengths[bands],
+            computed=None,
+        )
+
+    def columns_at(self, columns: Any) -> tuple[int, Array | None, Array | None]:
+        """Return the count, the wavelengths and the band numbers of some of the columns."""
+        wavelengths, bands = (
+            a if a is None else a[columns] for a in (self.wavelengths, self.bands)
+        )
+        return len(columns), wavelengths, bands
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if self.computed is None:
+            self.computed = self.look_up()[0]
+        return np.array(read_only(self.computed), dtype=dtype, copy=copy)
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(np.asarray(self))
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, *rest = key if isinstance(key, tuple) else (key,)
+        all_bands = all(k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest)
+        if not all_bands or not (isinstance(rows, slice) or np.ndim(rows) == 1):
+            return np.asarray(self)[key]
+        per_row = ("image", "row", "col", "state", "groups", "merge_ids", "computed")
+        arrays = {name: getattr(self, name) for name in per_row}
+        if self.is_raw:
+            # Raw values are cheap to read again, so a fold is no more than its indices.
+            arrays["computed"] = None
+        return replace(self, **{k: None if v is None else v[rows] for k, v in arrays.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "computed": None} if self.is_raw else vars(self)
+
+    def __repr__(self) -> str:
+        return f"<Pixels: {len(self)} x {self.n_bands} from {len(self.touched_images())} image(s)>"

@@ -1,0 +1,54 @@
+"""One pool of threads for compiled kernels and BLAS alike.
+
+The thread budget is BLAS's own, so whatever limits BLAS (``threadpoolctl``, ``OMP_NUM_THREADS``,
+a joblib or Dask worker) limits us. BLAS runs on one thread while ours are at work.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+_threads_taken = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def take_threads() -> Iterator[int]:
+    """Hold BLAS to one thread and yield how many the caller may use: one, if they are taken."""
+    if not _threads_taken.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        budgets = [library.num_threads for library in _blas().lib_controllers]
+        with _blas().limit(limits=1):
+            yield min(budgets, default=numba.config.NUMBA_NUM_THREADS)
+    finally:
+        _threads_taken.release()
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply a function that releases the GIL to each item, keeping their order."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with take_threads() as n_threads:
+        if n_threads == 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(n_threads) as pool:
+            return list(pool.map(function, items))

@@ -1,0 +1,51 @@
+"""Where computed strips of images wait, within a budget of memory."""
+
+import threading
+import weakref
+from collections import OrderedDict
+from typing import Any
+
+# Charged on top of each strip, so that tiny ones cannot grow the accounts without bound.
+ENTRY_BYTES = 2**14
+
+
+class Workspace:
+    """Decides how large a strip is, and evicts the least recently used ones.
+
+    Strips are stored on their image, so they are freed with it. The workspace keeps the accounts.
+
+    Parameters
+    ----------
+    strip_values : int
+        How many values of the original cube make a strip.
+    max_bytes : int
+        The budget for all strips.
+    keep_images : bool
+        Whether to hold on to derived images, so that successive calls of one fitted pipeline find
+        the statistics that the first call measured.
+    """
+
+    def __init__(self, strip_values: int, max_bytes: int, keep_images: bool = False) -> None:
+        self.strip_values = strip_values
+        self.max_bytes = max_bytes
+        self.keep_images = keep_images
+        self.kept: list[Any] = []
+        self._sizes: OrderedDict[tuple[weakref.ref[Any], int], int] = OrderedDict()
+        self._total = 0
+        self._lock = threading.Lock()
+
+    def use(self, image: Any, number: int, n_bytes: int) -> None:
+        """Note that an image's strip was just used, and make room for it."""
+        key = (weakref.ref(image), number)
+        n_bytes += ENTRY_BYTES
+        with self._lock:
+            self._total += n_bytes - self._sizes.pop(key, 0)
+            self._sizes[key] = n_bytes
+            while self._total > self.max_bytes and len(self._sizes) > 1:
+                (reference, oldest), size = self._sizes.popitem(last=False)
+                self._total -= size
+                if (owner := reference()) is not None:
+                    owner.forget(oldest)
+
+
+SHARED = Workspace(strip_values=2**26, max_bytes=2**31)

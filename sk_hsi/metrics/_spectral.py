@@ -1,0 +1,84 @@
+"""How unlike two spectra are."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core._blocks import Array
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("...i,...i->...", a, b)
+
+
+def spectral_angle(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return the angle in radians between spectra, along the last axis.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (..., n_bands)
+        Broadcast against each other. An all-zero spectrum is at a right angle to all others.
+
+    References
+    ----------
+    Kruse et al., "The spectral image processing system (SIPS)", Remote Sens. Environ., 1993.
+
+    Examples
+    --------
+    >>> from sk_hsi import spectral_angle
+    >>> spectral_angle([[1, 0], [2, 2]], [1, 1]).round(3)
+    array([0.785, 0.   ])
+    """
+    a, b = np.asarray(a, float), np.asarray(b, float)
+    lengths = np.sqrt(_dot(a, a) * _dot(b, b))
+    return np.arccos(np.clip(_dot(a, b) / np.where(lengths > 0, lengths, 1), -1, 1))
+
+
+def sid(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return the spectral information divergence, along the last axis.
+
+    This is the symmetric Kullback-Leibler divergence of the spectra scaled to sum to 1.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (..., n_bands)
+        Positive values, broadcast against each other.
+
+    References
+    ----------
+    Chang, "An information-theoretic approach to spectral variability, similarity, and
+    discrimination for hyperspectral image analysis", IEEE Trans. Inf. Theory, 2000.
+
+    Examples
+    --------
+    >>> from sk_hsi import sid
+    >>> float(sid([1, 3], [3, 1]).round(4))
+    1.0986
+    """
+    a, b = np.asarray(a, float), np.asarray(b, float)
+    if not (a.min() > 0 and b.min() > 0):
+        raise ValueError("The spectral information divergence needs positive values.")
+    p, q = a / a.sum(axis=-1, keepdims=True), b / b.sum(axis=-1, keepdims=True)
+    return _dot(p - q, np.log(p / q))
+
+
+def sid_sam(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return `sid` times the tangent of `spectral_angle`.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (..., n_bands)
+        Positive values, broadcast against each other.
+
+    References
+    ----------
+    Du et al., "New hyperspectral discrimination measure for spectral characterization", Optical
+    Engineering, 2004.
+
+    Examples
+    --------
+    >>> from sk_hsi import sid_sam
+    >>> float(sid_sam([1, 3], [3, 1]).round(4))
+    1.4648
+    """
+    a, b = np.asarray(a, float), np.asarray(b, float)
+    return sid(a, b) * np.tan(spectral_angle(a, b))

@@ -1,0 +1,6 @@
+"""Splits that do not leak, and searches over pipelines."""
+
+from ._grid_search import PipelineSearchCV
+from ._spatial_kfold import SpatialKFold
+
+__all__ = ["PipelineSearchCV", "SpatialKFold"]

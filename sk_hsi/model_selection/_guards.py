@@ -1,0 +1,88 @@
+"""What keeps a search honest: folds that do not leak, and pipelines that keep their images."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from ..core._base import Step
+from ..core._blocks import Array
+from ..core._drop_rows import DropRows
+from ..core._pixels import Pixels
+from ..core._sklearn import get_output_config
+from ._spatial_kfold import SpatialKFold, has_classes
+
+Split = tuple[Array, Array]
+
+
+def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]:
+    """Return the splitter and its folds. Unless ``cv`` names a splitter, none is random."""
+    carried = X.groups if isinstance(X, Pixels) else None
+    if cv is None or isinstance(cv, Integral):
+        groups = carried if groups is None else groups
+        n_groups = 0 if groups is None else len(pd.unique(np.asarray(groups)))
+        if n_groups > 1:
+            cv = (StratifiedGroupKFold if has_classes(y) else GroupKFold)(cv or min(n_groups, 5))
+        elif isinstance(X, Pixels):
+            cv = SpatialKFold(cv or 5)
+        else:
+            raise ValueError(
+                "A random split of pixels overrates every model, and this table has no positions "
+                "and fewer than two groups. Pass groups= or Pixels; if the rows really are "
+                "independent, say so with a splitter such as cv=StratifiedKFold()."
+            )
+    cv = check_cv(cv)
+    if groups is None and get_routing_for_object(cv).consumes("split", ["groups"]):
+        groups = carried
+    splits = [(np.asarray(train), np.asarray(test)) for train, test in cv.split(X, y, groups)]
+    if not splits:
+        raise ValueError("The cross-validation gave no folds.")
+    return cv, splits
+
+
+def untestable_classes(y: Any, splits: list[Split]) -> Array:
+    """Return the classes that some fold tests without having trained on them."""
+    if not has_classes(y):
+        return np.arange(0)
+    names, classes = np.unique(np.asarray(y).reshape(-1), return_inverse=True)
+    missed = np.zeros(len(names), bool)
+    for split in splits:
+        trained, tested = (np.bincount(classes[rows], minlength=len(names)) for rows in split)
+        missed |= (tested > 0) & (trained == 0)
+    return names[missed]
+
+
+def is_skipped(step: Any) -> bool:
+    """Tell whether a pipeline passes over this step."""
+    return step is None or (isinstance(step, str) and step in ("passthrough", "drop"))
+
+
+def check_image_is_kept(estimator: Any, lost_at: str | None = None) -> str | None:
+    """Refuse a pipeline that turns `Pixels` into an array before a step that would use them.
+
+    Returns the name of the step at which the image is lost, if any.
+    """
+    name = type(estimator).__name__
+    if is_skipped(estimator):
+        return lost_at
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps:
+            lost_at = check_image_is_kept(step, lost_at)
+        return lost_at
+    if isinstance(estimator, FeatureUnion):
+        for _, step in estimator.transformer_list:
+            check_image_is_kept(step, lost_at)
+    uses_image = getattr(estimator, "_uses_image", bool)()
+    if lost_at and uses_image and getattr(estimator, "image_shape", None) is None:
+        raise ValueError(
+            f"{lost_at} returns a plain table, but {name} after it uses the image around each "
+            f"pixel. Move it after {name}, or wrap it in Pixelwise if it treats each row alone."
+        )
+    if isinstance(estimator, Step):
+        as_frame = get_output_config("transform", estimator)["dense"] != "default"
+        return lost_at or (f"{name} with set_output" if as_frame else None)
+    return lost_at or (None if isinstance(estimator, DropRows) else name)

@@ -1,0 +1,94 @@
+"""Spectral binning."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..core._base import NewFeaturesMixin, PixelwiseStep
+from ..core._blocks import Array, float_dtype, map_rows
+from ..core._covariance import mean_spectrum
+from ..core._linear import BandedMatrix
+from ..core._pixels import Pixels
+from ..core._sklearn import Interval
+from ..core._spectrum import Runs, unbroken_runs
+
+
+def srd_bins(mean: Array, epsilon: float, runs: Runs) -> Array:
+    """Walk along the mean spectrum, and return the ``(start, stop)`` of each bin."""
+    limit = (1 + epsilon) * np.abs(np.diff(mean)).mean() if len(mean) > 1 else 0
+    starts, total, after_gap = [0], mean[0], {start for start, _ in runs}
+    for band in range(1, len(mean)):
+        if band in after_gap or not abs(mean[band] - total / (band - starts[-1])) < limit:
+            starts.append(band)
+            total = 0
+        total += mean[band]
+    return np.column_stack([starts, [*starts[1:], len(mean)]])
+
+
+class SRDBinner(NewFeaturesMixin, PixelwiseStep):
+    """Average neighbouring bands in which the mean spectrum hardly changes.
+
+    A band joins the open bin if its mean differs from the bin's by less than ``1 + epsilon`` times
+    the average step between bands. A gap in known wavelengths also opens a new bin.
+
+    Parameters
+    ----------
+    epsilon : float in (0, 1], default=0.25
+    bins : list of (start, stop), optional
+        Ranges of columns to use instead of learned bins; ``stop`` is not included.
+
+    Attributes
+    ----------
+    bins_ : ndarray of shape (n_bins, 2)
+    wavelengths_ : ndarray of shape (n_bins,) or None
+        The mean wavelength of each bin.
+    storage_gain_ : int
+        The bits saved on the training rows.
+
+    References
+    ----------
+    Schliebitz, Tapken and Atzmueller, LWDA 2023. The rule for gaps is ours.
+
+    Examples
+    --------
+    >>> from sk_hsi import SRDBinner
+    >>> SRDBinner().fit_transform([[1.0, 1.2, 5.0, 5.2, 5.4]])
+    array([[1.1, 5.2]])
+    """
+
+    _parameter_constraints = {
+        "epsilon": [Interval(Real, 0, 1, closed="right")],
+        "bins": ["array-like", None],
+    }
+
+    def __init__(self, epsilon: float = 0.25, *, bins: Any = None) -> None:
+        self.epsilon = epsilon
+        self.bins = bins
+
+    def _fit(self, X: Any, y: Any) -> None:
+        n_bands, known = X.shape[1], self.wavelengths_in_
+        if self.bins is None:
+            mean = mean_spectrum(np.asarray(X))
+            self.bins_ = srd_bins(mean, self.epsilon, unbroken_runs(known, n_bands))
+        else:
+            self.bins_ = bins = np.array(self.bins)
+            pairs = bins.shape[1:] == (2,) and bins.dtype.kind in "iu"
+            if not (pairs and all(0 <= start < stop <= n_bands for start, stop in bins)):
+                raise ValueError(f"bins must be (start, stop) pairs within the {n_bands} bands.")
+        self.wavelengths_ = None if known is None else known @ self._matrix()
+        self.storage_gain_ = (n_bands - len(self.bins_)) * len(X) * 8 * X.dtype.itemsize
+
+    def _matrix(self) -> Array:
+        bands, (start, stop) = np.arange(self.n_features_in_)[:, None], self.bins_.T
+        return ((start <= bands) & (bands < stop)) / (stop - start)
+
+    def _map(self, X: Array) -> Array:
+        matrix = BandedMatrix(self._matrix(), float_dtype(X.dtype))
+        return map_rows(matrix.apply, X, (len(self.bins_),))
+
+    def _n_outputs(self) -> int:
+        return len(self.bins_)
+
+    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
+        return len(self.bins_), self.wavelengths_, None

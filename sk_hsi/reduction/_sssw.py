@@ -1,0 +1,149 @@
+"""Spatial binning."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..core._base import SpatialStep
+from ..core._blocks import Array, copy_rows, map_rows
+from ..core._covariance import mean_spectrum
+from ..core._groups import block_ids
+from ..core._image import MERGED, Image, Strip
+from ..core._pixels import Pixels
+from ..core._sklearn import Interval
+from ..core._validation import Table
+from ..metrics import sid_sam
+
+
+def _windows_of(strip: Strip, window: tuple[int, int]) -> Array:
+    row, col = np.indices(strip.state.shape, sparse=True)
+    return block_ids(row + strip.start, col, strip.state.shape[1], window)
+
+
+def count_windows(shape: tuple[int, ...], window: tuple[int, int]) -> int:
+    """Return how many windows tile an image, the smaller ones at its edges included."""
+    return -(-shape[0] // window[0]) * -(-shape[1] // window[1])
+
+
+def lowest_windows(
+    scored: Iterable[tuple[Strip, Array]], n_windows: int, window: tuple[int, int], theta: float
+) -> Array:
+    """Mark the share ``theta`` of the windows with the lowest mean score over usable pixels."""
+    totals, counts = np.zeros(n_windows), np.zeros(n_windows)
+    for strip, scores in scored:
+        ids = _windows_of(strip, window)[strip.usable]
+        np.add.at(totals, ids, scores[strip.usable])
+        np.add.at(counts, ids, 1.0)
+    used = np.flatnonzero(counts)
+    order = np.argsort(totals[used] / counts[used], kind="stable")
+    chosen = np.zeros(n_windows, bool)
+    chosen[used[order[: int(theta * len(used) + 1e-9)]]] = True
+    return chosen
+
+
+def merge_windows(strip: Strip, chosen: Array, window: tuple[int, int]) -> Strip:
+    """Give the usable pixels of each chosen window their mean spectrum."""
+    ids = _windows_of(strip, window)
+    merged = chosen[ids] & strip.usable
+    places = np.flatnonzero(merged)
+    places = places[np.argsort(ids.flat[places], kind="stable")]
+    _, starts, counts = np.unique(ids.flat[places], return_index=True, return_counts=True)
+    table = copy_rows(strip.table)
+    means = np.add.reduceat(table[places], starts, dtype=float) / counts[:, None]
+    table[places] = np.repeat(means.astype(table.dtype), counts, axis=0)
+    return Strip(table.reshape(strip.values.shape), strip.state | merged * MERGED, strip.start)
+
+
+class SSSWBinner(SpatialStep):
+    """Merge the windows of each image that are most like the mean training spectrum.
+
+    Pixels are scored by `sid_sam`. Each pixel of a merged window takes the window's mean spectrum
+    and is flagged; a following `DropRows` keeps one row for each class in the window.
+
+    Parameters
+    ----------
+    window : int or (int, int), default=3
+        Its rows and columns. Windows at the edges are smaller.
+    theta : float in [0, 1], default=0.1
+        The share of each image's windows to merge.
+    image_shape : (int, int), optional
+        Lets the step work on a plain table of row-major images.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_bands,)
+    offset_ : float
+        Added before scoring to make the training values positive; 0 if they are.
+    storage_gain_ : int
+        The paper's estimate of the bits saved on the training images.
+
+    References
+    ----------
+    Schliebitz, Tapken and Atzmueller, LWDA 2023. The offset, needed after SNV, is ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import SSSWBinner, to_pixels
+    >>> X = to_pixels(np.random.default_rng(0).random((6, 6, 4)))
+    >>> int(SSSWBinner(window=3, theta=0.5).fit_transform(X).flagged.sum())
+    18
+    """
+
+    _parameter_constraints = {
+        **SpatialStep._parameter_constraints,
+        "window": [Interval(Integral, 1, None, closed="left"), tuple, list],
+        "theta": [Interval(Real, 0, 1, closed="both")],
+    }
+
+    def __init__(
+        self, window: Any = 3, theta: float = 0.1, *, image_shape: tuple[int, int] | None = None
+    ) -> None:
+        self.window = window
+        self.theta = theta
+        self.image_shape = image_shape
+
+    def _fit(self, X: Any, y: Any) -> None:
+        sides = np.ravel(self.window)
+        if len(sides) not in (1, 2) or sides.dtype.kind not in "iu" or sides.min() < 1:
+            raise ValueError(f"window must be one or two positive integers, not {self.window}.")
+        self.window_ = (int(sides[0]), int(sides[-1]))
+        values = np.asarray(X)
+        self.mean_, lowest = mean_spectrum(values), float(values.min())
+        margin = 0.01 * (self.mean_.max() - lowest) or 1.0
+        self.offset_ = 0.0 if lowest > 0 else margin - lowest
+        # Unseen values may be lower still.
+        self.floor_ = 1e-3 * (lowest + self.offset_)
+        counts = [count_windows(image.shape, self.window_) for image in X.touched_images().values()]
+        saved = sum(int(self.theta * n + 1e-9) for n in counts) * (int(np.prod(self.window_)) - 1)
+        self.storage_gain_ = saved * X.n_bands * 8 * X.dtype.itemsize
+
+    def _score(self, block: Array, out: Array) -> None:
+        shifted = np.maximum(np.add(block, self.offset_, dtype=float), self.floor_)
+        out[:] = sid_sam(shifted, self.mean_ + self.offset_)
+
+    def _survey(self, image: Image) -> Array:
+        scored = (
+            (strip, map_rows(self._score, strip.table, (), float).reshape(strip.state.shape))
+            for strip in image.strips()
+        )
+        n_windows = count_windows(image.shape, self.window_)
+        return lowest_windows(scored, n_windows, self.window_, self.theta)
+
+    def _reach(self) -> int:
+        return self.window_[0] - 1
+
+    def _filter(self, strip: Strip, survey: Array) -> Strip:
+        return merge_windows(strip, survey, self.window_)
+
+    def _transform(self, X: Table) -> Table:
+        out = super()._transform(X)
+        if isinstance(out, Pixels):
+            widest = max(image.shape[1] for image in out.images.values())
+            ids = out.image.astype(np.int64) << 40 | block_ids(
+                out.row, out.col, widest, self.window_
+            )
+            out.merge_ids = np.where(out.state & MERGED, ids, -1)
+        return out

@@ -1,0 +1,63 @@
+"""Finds every public estimator, and says how to build it for the common tests."""
+
+import inspect
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+
+import sk_hsi as hsi
+from sk_hsi.core._base import Step
+
+
+def settings():
+    """Arguments for estimators that need some, or that have several modes or slow defaults."""
+    from pyod.models.iforest import IForest
+
+    pipeline = make_pipeline(hsi.SavitzkyGolay(1, 0), LogisticRegression())
+    folds = KFold(2, shuffle=True, random_state=0)
+    return {
+        "DeadPixelRepair": [{}, {"mask": "camera"}],
+        "DropRows": [{"detector": hsi.RXDOutlierRemover()}],
+        "MNF": [{}, {"noise": "regression"}],
+        "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
+        "PipelineSearchCV": [
+            {
+                "estimator": pipeline,
+                "param_grid": {"logisticregression__C": [1, 2]},
+                "cv": folds,
+                "error_score": "raise",
+            }
+        ],
+        "Pixelwise": [{"transformer": PCA(1)}],
+        "SpectralMLPClassifier": [
+            {"hidden_layer_sizes": (16,), "max_epochs": 3, "learning_rate": 0.03}
+        ],
+        "SpikeRemover": [{}, {"method": "sdf"}],
+        "WaveletDenoiser": [{}, {"axis": "spatial", "wavelet": "db2"}],
+    }
+
+
+def public_estimators():
+    table, found = settings(), []
+    for name in hsi.__all__:
+        kind = getattr(hsi, name)
+        if inspect.isclass(kind) and issubclass(kind, BaseEstimator):
+            found += [kind(**arguments) for arguments in table.get(name, [{}])]
+    return found
+
+
+def for_tables(estimator):
+    """Make an estimator take any table, as images of one pixel."""
+    shapes = {key: (1, 1) for key in estimator.get_params() if key.endswith("image_shape")}
+    return clone(estimator).set_params(**shapes)
+
+
+def name_of(estimator):
+    return "".join(repr(estimator).split())[:60]
+
+
+ESTIMATORS = public_estimators()
+STEPS = [estimator for estimator in ESTIMATORS if isinstance(estimator, Step)]

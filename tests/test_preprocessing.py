@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import pywt
+from chemotools.scatter import MultiplicativeScatterCorrection, StandardNormalVariate
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import savgol_filter
+from skimage.restoration import denoise_wavelet
+
+import sk_hsi as hsi
+
+
+@pytest.fixture
+def spectra(pines):
+    return pines.cube.data.reshape(-1, 200)[::70]
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("uint16", 1e-5), ("float64", 1e-10)])
+@pytest.mark.parametrize(
+    ("ours", "peer"),
+    [(hsi.SNV, StandardNormalVariate), (hsi.MSC, MultiplicativeScatterCorrection)],
+)
+def test_scatter_correction_equals_chemotools(spectra, ours, peer, dtype, tolerance):
+    train, test = spectra[::2].astype(dtype), spectra[1::2].astype(dtype)
+    expected = peer().fit(train.astype(float)).transform(test.astype(float))
+    assert_allclose(ours().fit(train).transform(test), expected, rtol=tolerance, atol=tolerance)
+
+
+def test_flat_spectra(spectra):
+    flat = np.full((1, 200), 0.1)
+    assert_array_equal(hsi.SNV().fit_transform(flat), 0)
+    assert_allclose(hsi.MSC().fit(spectra).transform(flat), spectra.mean())
+
+
+@pytest.mark.parametrize(
+    ("window", "order", "deriv"), [(11, 2, 0), (7, 3, 1), (15, 4, 2), (6, 2, 0)]
+)
+def test_savgol_equals_scipy(spectra, window, order, deriv):
+    out = hsi.SavitzkyGolay(window, order, deriv=deriv, delta=2).fit_transform(spectra / 1.0)
+    assert_allclose(out, savgol_filter(spectra / 1.0, window, order, deriv, 2), atol=1e-7)
+
+
+@pytest.mark.parametrize("step", [hsi.SavitzkyGolay(), hsi.WaveletDenoiser(), hsi.SpikeRemover()])
+def test_filters_stop_at_a_gap(step):
+    wavelengths = np.r_[np.arange(400, 700, 10), np.arange(900, 1200, 10)]
+    data = np.random.default_rng(0).normal(0, 0.01, (6, 6, 60))
+    step.fit(hsi.to_pixels(hsi.Cube(data, wavelengths)))
+    raised = data + 5 * (wavelengths > 800)
+    before, after = (step.transform(hsi.to_pixels(d))[:, :30] for d in (data, raised))
+    assert_allclose(before, after, atol=1e-12)
+
+
+def test_savgol_names_impossible_settings(spectra):
+    with pytest.raises(ValueError, match="polyorder < window_length"):
+        hsi.SavitzkyGolay(3, 5).fit(spectra)
+
+
+@pytest.mark.parametrize(("wavelet", "n_bands"), [("db12", 200), ("sym4", 77), ("haar", 9)])
+def test_spectral_wavelets_equal_a_loop_over_pywavelets(spectra, wavelet, n_bands):
+    X = spectra[:20, :n_bands] + np.random.default_rng(0).normal(0, 100, (20, n_bands))
+    expected = []
+    for row in X:
+        approximation, *details = pywt.wavedec(row, wavelet)
+        noise = (np.median(np.abs(details[-1])) / 0.6744897501960817) ** 2
+        limits = [noise / np.sqrt(max(np.mean(d**2) - noise, 1e-300)) for d in details]
+        kept = [pywt.threshold(d, t, "soft") for d, t in zip(details, limits, strict=True)]
+        expected.append(pywt.waverec([approximation, *kept], wavelet)[:n_bands])
+    assert_allclose(hsi.WaveletDenoiser(wavelet).fit_transform(X), expected, rtol=1e-7)
+
+
+def test_spatial_wavelets_equal_scikit_image(pines):
+    data = pines.cube.data[:101, :96, ::40] + np.random.default_rng(0).normal(0, 99, (101, 96, 5))
+    out = hsi.WaveletDenoiser(axis="spatial", levels=2).fit_transform(hsi.to_pixels(data))
+    expected = denoise_wavelet(data, wavelet="db12", wavelet_levels=2, channel_axis=2)
+    assert_allclose(hsi.to_cube(out), expected, rtol=1e-7)
+
+
+def test_spatial_wavelets_still_denoise_a_mostly_empty_image():
+    data = np.random.default_rng(0).normal(1, 0.1, (64, 160, 2))
+    data[:, 50:] = np.nan
+    out = hsi.WaveletDenoiser("db2", axis="spatial").fit_transform(hsi.to_pixels(data))
+    assert np.asarray(out).std() < 0.06
