@@ -87,7 +87,7 @@ class PeerMNF(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X):
-        return self.mnf_.denoise(X[None], num=10)[0].real.astype(X.dtype)
+        return self.mnf_.denoise(X[None], num=10).reshape(X.shape).real.astype(X.dtype)
 
 
 class PeerSRD(TransformerMixin, BaseEstimator):

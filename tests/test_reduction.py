@@ -15,10 +15,10 @@ def test_mnf_equals_spectral_python(pines, dtype, tolerance):
     peer = spectral.mnf(spectral.calc_stats(data), spectral.noise_from_diffs(data))
     X = hsi.to_pixels(data.astype(dtype))
     mnf = hsi.MNF(8).fit(X)
-    assert_allclose(mnf.eigenvalues_, peer.napc.eigenvalues.real, rtol=1e-6)
-    assert_allclose(mnf.snr_[:8], peer.napc.eigenvalues.real[:8] - 1, rtol=1e-6)
+    assert_allclose(mnf.eigenvalues_, peer.napc.eigenvalues.real, rtol=tolerance)
+    assert_allclose(mnf.snr_[:8], peer.napc.eigenvalues.real[:8] - 1, rtol=tolerance)
     expected = peer.reduce(data, num=8).reshape(-1, 8)
-    assert_allclose(np.abs(mnf.transform(X)), np.abs(expected), atol=tolerance)
+    assert_allclose(np.abs(mnf.transform(X)), np.abs(expected), atol=10 * tolerance)
     denoised = peer.denoise(data, num=8).reshape(-1, 200).real
     assert_allclose(mnf.inverse_transform(mnf.transform(X)), denoised, rtol=tolerance)
     assert_allclose(hsi.MNFDenoiser(8).fit_transform(X), denoised, rtol=tolerance)

@@ -10,5 +10,7 @@ def mlp(n_bands: int, hidden: Sequence[int], n_classes: int, dropout: float) -> 
     """Return dense layers, each followed by a ReLU and dropout."""
     sizes, layers = [n_bands, *hidden], nn.Sequential()
     for n_in, n_out in pairwise(sizes):
-        layers.extend([nn.Linear(n_in, n_out), nn.ReLU(inplace=True), nn.Dropout(dropout)])
+        layers.extend([nn.Linear(n_in, n_out), nn.ReLU(inplace=True)])
+        if dropout:
+            layers.append(nn.Dropout(dropout))
     return layers.append(nn.Linear(sizes[-1], n_classes))

@@ -89,7 +89,7 @@ class NetworkClassifier(Classifier):
 
         table, classes = self._training_data(X, y)
         rng = check_random_state(self.random_state)
-        sample = as_float(np.asarray(table[sample_rows(len(table), 50_000)]))
+        sample = as_float(np.asarray(table[sample_rows(len(table), 10_000)]))
         self.mean_ = sample.mean(axis=0, dtype=float).astype(sample.dtype)
         self.scale_ = sample.std(axis=0, dtype=float).astype(sample.dtype)
         self.scale_[np.ptp(sample, axis=0) == 0] = self.scale_.max() or 1

@@ -65,6 +65,26 @@ class _EarlyStopping(EarlyStopping):
             raise _Stop from None
 
 
+class _Net(NeuralNet):
+    """skorch's net without its bookkeeping for each batch, which outweighs a small network."""
+
+    def run_single_epoch(self, iterator: Any, training: bool, prefix: str, **_: Any) -> None:
+        if iterator is None:
+            return
+        self.module_.train(training)
+        total = torch.zeros((), device=self.device)
+        with torch.set_grad_enabled(training):
+            for inputs, classes in iterator:
+                classes = classes.to(self.device)
+                loss = self.criterion_(self.module_(inputs.to(self.device)), classes)
+                if training:
+                    self.optimizer_.zero_grad()
+                    loss.backward()
+                    self.optimizer_.step()
+                total.add_(loss.detach(), alpha=len(classes))
+        self.history.record(f"{prefix}_loss", float(total) / len(iterator.dataset))
+
+
 def resolve_device(name: str) -> torch.device:
     """Turn ``"auto"`` into the best device there is, and refuse one that is missing."""
     has_cuda = torch.cuda.is_available()
@@ -96,7 +116,7 @@ def train(
     if batch_size == "auto":
         batch_size = int(np.clip(len(training) // 16, 16, 256))
     with seeded(seed, device):
-        net = NeuralNet(
+        net = _Net(
             estimator._module(),
             torch.nn.CrossEntropyLoss(torch.tensor(weights, dtype=torch.float32)),
             optimizer=torch.optim.Adam,

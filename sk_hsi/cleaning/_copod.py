@@ -12,54 +12,67 @@ BLOCK_ROWS = 4096
 
 
 @kernel
-def _skew_sign(values: Array) -> float:
-    mean, cubes = values.astype(np.float64).mean(), 0.0
+def _describe(values: Array) -> tuple[int, int]:
+    """Return the sign of the skewness of sorted values, and their longest run of ties."""
+    mean, cubes, run, longest = values.astype(np.float64).mean(), 0.0, 1, 1
     for value in values:
         cubes += (value - mean) ** 3
-    return np.sign(cubes)
+    for i in range(1, len(values)):
+        run = run + 1 if values[i] == values[i - 1] else 1
+        longest = max(longest, run)
+    return int(np.sign(cubes)), longest
 
 
 def sorted_bands(X: Array) -> tuple[Array, Array]:
-    """Return each band's values in order, as a row, and the sign of its skewness."""
-    X = as_float(gather(X, sample_rows(len(X), MAX_ROWS)))
-    ordered, signs = np.empty(X.shape[::-1], X.dtype), np.empty(X.shape[1])
+    """Return each band's values in order, as a row, and what ``_describe`` says of them."""
+    X = as_float(gather(X, sample_rows(len(X), MAX_ROWS)) if len(X) > MAX_ROWS else X)
+    ordered, traits = np.empty(X.shape[::-1], X.dtype), np.empty((X.shape[1], 2), np.int64)
 
     def fill(bands: slice) -> None:
         ordered[bands] = np.ascontiguousarray(X[:, bands]).T
         ordered[bands].sort()
-        signs[bands] = [_skew_sign(band) for band in ordered[bands]]
+        traits[bands] = [_describe(band) for band in ordered[bands]]
 
     sum_blocks(fill, X.shape[1], 16)
-    return ordered, signs
+    return ordered, traits
+
+
+@kernel
+def _advance(known: Array, values: Array, size: int, ties: bool, places: Array) -> None:
+    """Move each place past the next ``size`` known values that are below, or tie with, its own."""
+    # All rows take each step of the bisection together, so nothing waits on a branch.
+    while size:
+        half = np.uint32(max(size // 2, 1))
+        probe = known[half if size > 1 else 0 :]
+        for i in range(len(values)):
+            other = probe[places[i]]
+            places[i] += half * np.uint32(other <= values[i] if ties else other < values[i])
+        size -= int(half)
 
 
 @kernel
 def _tail_scores(
-    X: Array, ordered: Array, signs: Array, surprise: Array, both: bool, out: Array
+    X: Array, ordered: Array, traits: Array, surprise: Array, both: bool, out: Array
 ) -> None:
     n = ordered.shape[1]
     values = np.empty(len(X), ordered.dtype)
     below, upto = np.empty(len(X), np.uint32), np.empty(len(X), np.uint32)
     out[:] = 0
     for band in range(X.shape[1]):
-        known, size = ordered[band], n
+        sign, longest = traits[band]
         for i in range(len(X)):
-            values[i], below[i], upto[i] = X[i, band], 0, 0
-        # All rows take each step of the bisection together, so nothing waits on a branch.
-        while size > 1:
-            half = np.uint32(size // 2)
-            for i in range(len(X)):
-                below[i] += half * np.uint32(known[below[i] + half] < values[i])
-                upto[i] += half * np.uint32(known[upto[i] + half] <= values[i])
-            size -= half
+            values[i], below[i] = X[i, band], 0
+        _advance(ordered[band], values, n, False, below)
         for i in range(len(X)):
-            left = surprise[upto[i] + (known[upto[i]] <= values[i])]
-            right = surprise[n - below[i] - (known[below[i]] < values[i])]
-            skewed = left * (signs[band] <= 0) + right * (signs[band] >= 0)
+            upto[i] = min(below[i], n - longest)
+        _advance(ordered[band], values, longest, True, upto)
+        for i in range(len(X)):
+            left, right = surprise[upto[i]], surprise[n - below[i]]
+            skewed = left * (sign <= 0) + right * (sign >= 0)
             out[i] += max(skewed, max(left, right) if both else (left + right) / 2)
 
 
-def tail_scores(X: Array, ordered: Array, signs: Array, both_tails: bool = False) -> Array:
+def tail_scores(X: Array, ordered: Array, traits: Array, both_tails: bool = False) -> Array:
     """Return COPOD's scores against sorted training bands, or with ``both_tails`` ECOD's."""
     n = ordered.shape[1]
     ordered = ordered.astype(np.promote_types(ordered.dtype, float_dtype(X.dtype)), copy=False)
@@ -67,7 +80,7 @@ def tail_scores(X: Array, ordered: Array, signs: Array, both_tails: bool = False
     surprise = -np.log(np.maximum(np.arange(n + 1), 0.5) / n)
 
     def fill(block: Array, out: Array) -> None:
-        _tail_scores(block, ordered, signs, surprise, both_tails, out)
+        _tail_scores(block, ordered, traits, surprise, both_tails, out)
 
     return map_rows(fill, X, (), float, BLOCK_ROWS)
 
@@ -110,7 +123,7 @@ class COPODOutlierRemover(OutlierStep):
         self.image_shape = image_shape
 
     def _fit_scores(self, X: Array) -> None:
-        self.sorted_bands_, self.skew_signs_ = sorted_bands(X)
+        self.sorted_bands_, self.traits_ = sorted_bands(X)
 
     def _scores(self, X: Array) -> Array:
-        return tail_scores(X, self.sorted_bands_, self.skew_signs_)
+        return tail_scores(X, self.sorted_bands_, self.traits_)

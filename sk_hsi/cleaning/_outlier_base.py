@@ -15,7 +15,7 @@ from ..core._threads import kernel
 from ..core._validation import Table, check_table
 
 # How many training rows set the threshold, overall and for each class, and stand in for outliers.
-THRESHOLD_ROWS = 20_000
+THRESHOLD_ROWS = 10_000
 CLASS_ROWS = 200
 INLIER_ROWS = 512
 REPAIR_RADIUS = 2

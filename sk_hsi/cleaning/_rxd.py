@@ -74,7 +74,7 @@ class RXDOutlierRemover(OutlierStep):
         self.mean_, self.n_samples_ = statistics.mean, len(X)
         # Any rotation whitens as well, and a triangular one halves the work of scoring.
         with take_threads():
-            self.whitener_ = np.linalg.qr(whitening(statistics.matrix).T, mode="r").T
+            self.whitener_ = np.transpose(np.linalg.qr(whitening(statistics.matrix).T, mode="r"))
 
     def _scores(self, X: Array) -> Array:
         return mahalanobis(X, self.mean_, self.whitener_)

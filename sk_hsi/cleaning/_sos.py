@@ -10,7 +10,7 @@ from ..core._sklearn import Interval
 from ..core._threads import kernel
 from ._outlier_base import OutlierStep
 
-BLOCK_ROWS = 64
+BLOCK_ROWS = 96
 TOLERANCE = 1e-4
 # Affinities below exp(-FAINT) change nothing, and smaller floats are slow to compute with.
 FAINT = np.float32(60)
@@ -119,7 +119,7 @@ def outlier_probabilities(X: Array, references: Array, affinities: Array) -> Arr
         known = _binding_exponents(exponents, nearest, rates)
         _unbound(np.exp(exponents, out=exponents), totals, known, out)
 
-    return map_rows(fill, X, (), float, 4 * BLOCK_ROWS)
+    return map_rows(fill, X, (), float, 2 * BLOCK_ROWS)
 
 
 class SOSOutlierRemover(OutlierStep):

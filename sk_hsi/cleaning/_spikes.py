@@ -15,8 +15,8 @@ DEFAULT_THRESHOLDS = {"robust": 6.0, "sdf": 2.0}
 # A spike's jump exceeds the spread of its neighbours by this factor. The tip of a Gaussian
 # absorption feature two bands wide at half depth reaches 1.6.
 ISOLATION = 2.0
-# As a standard deviation, so that at the default threshold a feature may double in depth.
-FEATURE_SPREAD = 1 / 6
+# A jump beyond this share of a spectrum's range is a spike even if it recurs in its band.
+MAX_FEATURE = 0.3
 # With fewer training rows, their median would hold the spikes themselves.
 MIN_ROWS = 20
 
@@ -150,11 +150,15 @@ def spike_profile(X: Array, runs: Array) -> tuple[Array, Array]:
     jumps = _all_jumps(X - typical, runs)
     # Four fifths of normal noise lie within 1.28 standard deviations.
     noise = np.quantile(jumps, 0.8, axis=None if few else 0) / 1.28
-    # Where the typical spectrum has a sharp feature, its depth varies between materials.
-    noise = np.maximum(noise, FEATURE_SPREAD * _all_jumps(typical[None], runs)[0])
+    span, k = np.median(np.ptp(X, axis=1)), DEFAULT_THRESHOLDS["robust"]
+    # Spikes strike all bands alike. A jump that recurs in one band is part of the scene.
+    by_chance = int(2 * np.median((jumps > k * noise).sum(axis=0)) + 0.002 * len(X)) + 5
+    if len(X) > max(by_chance, MIN_ROWS):
+        recurring = 1.3 * np.sort(jumps, axis=0)[-by_chance]
+        noise = np.maximum(noise, np.minimum(recurring, MAX_FEATURE * span) / k)
     # Without a floor, rounding in noise-free data would count as spikes.
-    floor = max(1e-3 * np.median(np.ptp(X, axis=1)), 1e-6 * np.abs(typical).max(), 1e-30)
-    return typical, np.maximum(noise, floor)
+    floor = max(1e-3 * span, 1e-6 * np.abs(typical).max(), 1e-30)
+    return typical, np.maximum(noise, np.full_like(typical, floor))
 
 
 class SpikeRemover(PixelwiseStep):
@@ -165,7 +169,7 @@ class SpikeRemover(PixelwiseStep):
     method : {"robust", "sdf"}, default="robust"
         ``"robust"`` flags a value that jumps away from the median of its four nearest bands, by
         much more than that band's usual noise and than those four differ from each other. It keeps
-        features of the typical training spectrum however sharp, and others from two bands wide.
+        features that recur in the training spectra however sharp, and others from two bands wide.
         ``"sdf"``, the paper's standard deviation factor, flags a value far from the mean of its
         spectrum; it also cuts real peaks.
     threshold : float, optional

@@ -66,7 +66,7 @@ def _sheet(images: list[Any]) -> Any:
 def run_demo(potatoes: bool, level: str, output: Path) -> None:
     """Search the grid, print the leaderboard beside two baselines, and save a picture."""
     start, console = perf_counter(), Console(highlight=False, markup=False)
-    data, cv = _potatoes() if potatoes else _pines(), GroupKFold(4, shuffle=True, random_state=0)
+    data, cv = _potatoes() if potatoes else _pines(), GroupKFold(5)
     damaged: Any = contaminate(data.cubes, level, random_state=0)
     X, y, groups = labelled_pixels(damaged, data.labels)
     console.print(
@@ -90,6 +90,7 @@ def run_demo(potatoes: bool, level: str, output: Path) -> None:
         console.print(
             f"No pipeline can get these right, since all of each class lies in one fold: {names}."
         )
+    console.print("These scores are for unseen groups, so they are far below a random split's.")
     maps = {
         "Labels": _sheet(data.labels),
         "Winner, refitted on all labels": _sheet(predict_map(search, damaged[:12])),

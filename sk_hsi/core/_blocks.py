@@ -14,7 +14,7 @@ from ._threads import kernel, parallel_map
 
 Array = NDArray[Any]
 
-BLOCK_VALUES = 2**17
+BLOCK_VALUES = 2**18
 # The split into tasks ignores the number of threads, so sums are the same on every machine.
 MAX_TASKS = 16
 
@@ -43,7 +43,7 @@ def _all_finite(values: Array) -> bool:
 def all_finite(values: Array) -> bool:
     """Tell whether a contiguous float array is free of NaN and infinity."""
     flat = read_only(values).reshape(-1)
-    step = 16 * BLOCK_VALUES
+    step = 8 * BLOCK_VALUES
     return all(parallel_map(_all_finite, [flat[i : i + step] for i in range(0, flat.size, step)]))
 
 

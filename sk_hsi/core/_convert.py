@@ -16,25 +16,25 @@ from ._spectrum import describe_bands, same_wavelengths
 SCAN_VALUES = 2**24
 
 
-def find_data(cube: Cube) -> tuple[Array, Array]:
-    """Return which pixels have any data, and which bands are good and have any."""
+def find_data(cube: Cube) -> tuple[Array, Array, bool]:
+    """Return which pixels have data, which bands are good and have any, and if none is missing."""
     rows, cols, n_bands = cube.shape
     pixels, good = np.ones((rows, cols), bool), np.ones(n_bands, bool)
     good[cube.bad_bands] = False
     if cube.data.dtype.kind != "f" and cube.nodata is None:
-        return pixels, good
-    seen = np.zeros(n_bands, bool)
+        return pixels, good, True
+    seen, complete = np.zeros(n_bands, bool), True
     step = max(SCAN_VALUES // (cols * n_bands), 1)
     for start in range(0, rows, step):
         values = cube.read(start, start + step)
         if all_finite(values):
             seen[:] = True
             continue
-        finite = np.isfinite(values) & good
+        finite, complete = np.isfinite(values) & good, False
         pixels[start : start + step] = finite.any(axis=2)
         seen |= finite.any(axis=(0, 1))
     # An empty image says nothing about the bands.
-    return pixels, good & seen if pixels.any() else good
+    return pixels, good & seen if pixels.any() else good, complete
 
 
 def _check_same_bands(cubes: Sequence[Cube]) -> None:
@@ -74,7 +74,7 @@ def pixels_at(images: Sequence[CubeImage], places: Sequence[tuple[Array, ...]]) 
 def _select(cubes: Sequence[Cube], wanted: Sequence[Any]) -> tuple[Pixels, list[Array]]:
     """Return the wanted pixels that have data, and a mask of them for each image."""
     _check_same_bands(cubes)
-    has_data, good = zip(*map(find_data, cubes), strict=True)
+    has_data, good, complete = zip(*map(find_data, cubes), strict=True)
     masks = [mask & want for mask, want in zip(has_data, wanted, strict=True)]
     if not any(mask.any() for mask in masks):
         raise ValueError("There are no pixels to take: each is unlabelled or has no data.")
@@ -82,7 +82,7 @@ def _select(cubes: Sequence[Cube], wanted: Sequence[Any]) -> tuple[Pixels, list[
     bands = np.flatnonzero(np.all(used, axis=0))
     if not len(bands):
         raise ValueError("Every band is bad or empty in at least one of the images.")
-    images = [CubeImage(cube, bands) for cube in cubes]
+    images = [CubeImage(cube, bands, complete=c) for cube, c in zip(cubes, complete, strict=True)]
     return pixels_at(images, [mask.nonzero() for mask in masks]), masks
 
 
@@ -238,5 +238,8 @@ def table_as_images(X: Array, image_shape: Sequence[int]) -> Pixels:
             f"image_shape=({rows}, {cols})."
         )
     bands = np.arange(X.shape[1])
-    images = [CubeImage(Cube(data), bands) for data in X.reshape(-1, rows, cols, X.shape[1])]
+    images = [
+        CubeImage(Cube(data), bands, complete=True)
+        for data in X.reshape(-1, rows, cols, X.shape[1])
+    ]
     return pixels_at(images, [np.divmod(np.arange(rows * cols), cols)] * len(images))

@@ -26,13 +26,25 @@ def mean_spectrum(X: Array) -> Array:
 
 
 @kernel
-def _shifted(X: Array, origins: Array) -> Array:
-    """Subtract one origin, or one for each row, and append a column of ones."""
-    out = np.ones((len(X), X.shape[1] + 1))
+def _shifted(X: Array, origin: Array) -> Array:
+    """Subtract the origin in float64, and append a column of ones."""
+    out = np.empty((len(X), X.shape[1] + 1))
     for i in range(len(X)):
-        origin = origins[i if len(origins) > 1 else 0]
         for band in range(X.shape[1]):
-            out[i, band] = np.float64(X[i, band]) - np.float64(origin[band])
+            out[i, band] = X[i, band] - origin[band]
+        out[i, -1] = 1
+    return out
+
+
+@kernel
+def _differences(X: Array, first: Array, second: Array) -> Array:
+    """Subtract pairs of rows, and append a column of ones."""
+    out = np.empty((len(first), X.shape[1] + 1), X.dtype)
+    for i in range(len(first)):
+        one, other = X[first[i]], X[second[i]]
+        for band in range(X.shape[1]):
+            out[i, band] = one[band] - other[band]
+        out[i, -1] = 1
     return out
 
 
@@ -44,7 +56,7 @@ class Covariance:
     """
 
     def __init__(self, n_bands: int) -> None:
-        self._origin = np.zeros((1, n_bands))
+        self._origin = np.zeros(n_bands)
         # The last row and column hold the sums and the count.
         self._products = np.zeros((n_bands + 1, n_bands + 1))
 
@@ -52,20 +64,24 @@ class Covariance:
         """Take in the rows of ``X``."""
         if len(X) and not self.count:
             # Measuring from a point inside the data keeps a large offset from cancelling.
-            self._origin = as_float(X[:1]).copy()
+            self._origin = as_float(X[:1])[0].astype(float)
         if len(X):
             origin = self._origin
             self._accumulate(lambda rows: _shifted(as_float(X[rows]), origin), len(X))
         return self
 
     def add_differences(self, X: Array, first: Array, second: Array) -> None:
-        """Take in ``X[first] - X[second]``, for a finite float ``X``, without building it."""
-        self._accumulate(lambda rows: _shifted(X[first[rows]], X[second[rows]]), len(first))
+        """Take in ``X[first] - X[second]``, for a finite float ``X``, without building it.
+
+        Differences of neighbours span a far smaller range than spectra, so float32 stays float32
+        within a block.
+        """
+        self._accumulate(lambda rows: _differences(X, first[rows], second[rows]), len(first))
 
     def _accumulate(self, block_of: Callable[[slice], Array], n_rows: int) -> None:
         def products(rows: slice) -> Array:
             block = block_of(rows)
-            return block.T @ block
+            return (block.T @ block).astype(float, copy=False)
 
         self._products += sum_blocks(products, n_rows, max(rows_per_block(len(self.mean)), 1024))
 
@@ -77,7 +93,7 @@ class Covariance:
     @property
     def mean(self) -> Array:
         """The mean of the rows."""
-        return self._origin[0] + self._products[-1, :-1] / max(self.count, 1)
+        return self._origin + self._products[-1, :-1] / max(self.count, 1)
 
     @property
     def matrix(self) -> Array:

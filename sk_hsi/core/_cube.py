@@ -62,7 +62,7 @@ class Cube:
         name: str | None = None,
     ) -> None:
         if isinstance(data, np.ma.MaskedArray):
-            data = data.astype(float_dtype(data.dtype)).filled(np.nan)
+            data = np.ma.filled(data.astype(float_dtype(data.dtype)), np.nan)
         elif isinstance(data, Cube) or not isinstance(getattr(data, "dtype", None), np.dtype):
             data = np.asarray(data)
         if len(data.shape) != 3 or 0 in data.shape:

@@ -41,7 +41,7 @@ def group_image(labelled: Array, kind: str, n_images: int) -> Array:
         return connected_regions(labelled)
     if kind == "block":
         size = default_block_size(labelled.shape)
-        row, col = np.indices(labelled.shape, sparse=True)
+        row, col = np.ogrid[: labelled.shape[0], : labelled.shape[1]]
         return block_ids(row, col, labelled.shape[1], (size, size))
     raise ValueError(
         f"groups must be 'auto', 'image', 'object', 'block' or an image of ids, not {kind!r}."

@@ -112,16 +112,20 @@ class Image:
 class CubeImage(Image):
     """The chosen bands of a cube, with scattered missing values filled."""
 
-    def __init__(self, cube: Cube, bands: Array, workspace: Workspace = SHARED) -> None:
+    def __init__(
+        self, cube: Cube, bands: Array, workspace: Workspace = SHARED, complete: bool = False
+    ) -> None:
         _, cols, n_bands = cube.shape
         super().__init__(cube, max(workspace.strip_values // (cols * n_bands), 1), workspace)
         self.bands = bands
+        # Whether the cube is known to have no missing value, which saves looking for one.
+        self.complete = complete
 
     def with_bands(self, bands: Array) -> "CubeImage":
         """Return the same image with another choice of bands."""
         key = bands.tobytes()
         if key not in self._notes:
-            self._notes[key] = CubeImage(self.cube, bands, self.workspace)
+            self._notes[key] = CubeImage(self.cube, bands, self.workspace, self.complete)
         return self._notes[key]
 
     def _compute(self, start: int, stop: int) -> Strip:
@@ -132,7 +136,7 @@ class CubeImage(Image):
         state = np.zeros(values.shape[:2], np.uint8)
         # Bands that were good in training may be bad in this image.
         bad = np.isin(self.bands, cube.bad_bands) if len(cube.bad_bands) else np.False_
-        if bad.any() or not all_finite(values):
+        if bad.any() or not (self.complete or all_finite(values)):
             values = values.copy()
             values[..., bad] = np.nan
             axis = self.bands * 1.0 if cube.wavelengths is None else cube.wavelengths[self.bands]

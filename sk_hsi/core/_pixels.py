@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from ._blocks import Array, gather, read_only
 from ._image import MASKED, MERGED, OUTLIER, CubeImage, Image
+from ._threads import parallel_map
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -86,6 +87,11 @@ class Pixels:
 
     def by_strip(self) -> Iterator[tuple[Image, int, Array]]:
         """Yield the image, the strip number and the row numbers for each strip that has rows."""
+        if len(self.images) == 1 and len(self):
+            (image,) = self.images.values()
+            if image.n_strips == 1:
+                yield image, 0, np.arange(len(self))
+                return
         lines = np.ones(max(self.images) + 1, np.int64)
         lines[list(self.images)] = [image.strip_lines for image in self.images.values()]
         strips = self.row // lines[self.image]
@@ -98,17 +104,28 @@ class Pixels:
 
     def look_up(self) -> tuple[Array, Array]:
         """Read the values and the state of these rows from their images."""
+        parts = list(self.by_strip())
+        if len(parts) == 1:
+            values, state = self._read(*parts[0])
+            return values.astype(self.dtype, copy=False), state
         values, state = np.empty(self.shape, self.dtype), np.empty(len(self), np.uint8)
-        for image, number, rows in self.by_strip():
-            strip = image.strip(number)
-            places = (self.row[rows] - strip.start) * image.shape[1] + self.col[rows]
-            state[rows] = strip.state.reshape(-1)[places]
-            whole = np.array_equal(places, np.arange(strip.state.size))
-            found = strip.table if whole else gather(strip.table, places)
-            if len(rows) == len(self):
-                return found.astype(self.dtype, copy=False), state
-            values[rows] = found
+
+        def fill(part: tuple[Image, int, Array]) -> None:
+            values[part[2]], state[part[2]] = self._read(*part)
+
+        # Separate images can go to separate threads; the strips of one share what they measure.
+        if all(image.n_strips == 1 for image, _, _ in parts):
+            parallel_map(fill, parts)
+        else:
+            for part in parts:
+                fill(part)
         return values, state
+
+    def _read(self, image: Image, number: int, rows: Array) -> tuple[Array, Array]:
+        strip = image.strip(number)
+        places = (self.row[rows] - strip.start) * image.shape[1] + self.col[rows]
+        whole = np.array_equal(places, np.arange(strip.state.size))
+        return strip.table if whole else gather(strip.table, places), strip.state.flat[places]
 
     def whole_images(self) -> Iterator["Pixels"]:
         """Yield, strip by strip, every usable pixel of the images in which a row lies."""
@@ -173,7 +190,8 @@ class Pixels:
         if self.is_raw:
             # Raw values are cheap to read again, so a fold is no more than its indices.
             arrays["computed"] = None
-        return replace(self, **{k: None if v is None else v[rows] for k, v in arrays.items()})
+        taken: dict[str, Any] = {k: None if v is None else v[rows] for k, v in arrays.items()}
+        return replace(self, **taken)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "computed": None} if self.is_raw else vars(self)

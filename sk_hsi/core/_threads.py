@@ -4,9 +4,11 @@ The thread budget is BLAS's own, so whatever limits BLAS (``threadpoolctl``, ``O
 a joblib or Dask worker) limits us. BLAS runs on one thread while ours are at work.
 """
 
+import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -43,12 +45,34 @@ def take_threads() -> Iterator[int]:
         _threads_taken.release()
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Return this process's helpers: starting a thread for each call would cost too much."""
+    return ThreadPoolExecutor(os.cpu_count(), "sk_hsi")
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Apply a function that releases the GIL to each item, keeping their order."""
     if len(items) == 1:
         return [function(items[0])]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for i in waiting:
+                results[i] = function(items[i])
+        finally:
+            # After an error, leave nothing for the other threads to start.
+            deque(waiting, maxlen=0)
+
     with take_threads() as n_threads:
-        if n_threads == 1:
-            return [function(item) for item in items]
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(function, items))
+        n_helpers = min(n_threads, len(items)) - 1
+        helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+    return results

@@ -41,7 +41,7 @@ def match_bands(estimator: Any, X: Any) -> Any:
     if isinstance(X, Pixels) and X.is_raw and estimator.bands_in_ is not None:
         n_bands = next(iter(X.images.values())).cube.shape[2]
         if n_bands == estimator.n_cube_bands_in_:
-            if not np.array_equal(X.bands, estimator.bands_in_):
+            if X.bands is None or not np.array_equal(X.bands, estimator.bands_in_):
                 X = X.with_bands(estimator.bands_in_)
         elif X.n_bands != len(estimator.bands_in_):
             raise ValueError(

@@ -1,9 +1,15 @@
 """How unlike two spectra are."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import Array
 
-from ..core._blocks import Array
+from ..core._blocks import Array, float_dtype
+
+
+def _floats(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
+    a, b = np.asarray(a), np.asarray(b)
+    dtype = np.promote_types(float_dtype(a.dtype), float_dtype(b.dtype))
+    return a.astype(dtype, copy=False), b.astype(dtype, copy=False)
 
 
 def _dot(a: Array, b: Array) -> Array:
@@ -25,12 +31,15 @@ def spectral_angle(a: ArrayLike, b: ArrayLike) -> Array:
     Examples
     --------
     >>> from sk_hsi import spectral_angle
-    >>> spectral_angle([[1, 0], [2, 2]], [1, 1]).round(3)
+    >>> spectral_angle([[1.0, 0.0], [2.0, 2.0]], [1.0, 1.0]).round(3)
     array([0.785, 0.   ])
     """
-    a, b = np.asarray(a, float), np.asarray(b, float)
-    lengths = np.sqrt(_dot(a, a) * _dot(b, b))
-    return np.arccos(np.clip(_dot(a, b) / np.where(lengths > 0, lengths, 1), -1, 1))
+    a, b = _floats(a, b)
+    first, second = np.sqrt(_dot(a, a)), np.sqrt(_dot(b, b))
+    # The chord between unit vectors keeps its precision at small angles; their cosine does not.
+    chord = a / np.where(first, first, 1)[..., None] - b / np.where(second, second, 1)[..., None]
+    angle = 2 * np.arcsin(np.minimum(np.sqrt(_dot(chord, chord)) / 2, 1))
+    return np.where((first == 0) | (second == 0), np.pi / 2, angle)[()]
 
 
 def sid(a: ArrayLike, b: ArrayLike) -> Array:
@@ -51,14 +60,15 @@ def sid(a: ArrayLike, b: ArrayLike) -> Array:
     Examples
     --------
     >>> from sk_hsi import sid
-    >>> float(sid([1, 3], [3, 1]).round(4))
+    >>> float(sid([1.0, 3.0], [3.0, 1.0]).round(4))
     1.0986
     """
-    a, b = np.asarray(a, float), np.asarray(b, float)
+    a, b = _floats(a, b)
     if not (a.min() > 0 and b.min() > 0):
         raise ValueError("The spectral information divergence needs positive values.")
     p, q = a / a.sum(axis=-1, keepdims=True), b / b.sum(axis=-1, keepdims=True)
-    return _dot(p - q, np.log(p / q))
+    ratio = p / q
+    return _dot(p - q, np.log(ratio, out=ratio))
 
 
 def sid_sam(a: ArrayLike, b: ArrayLike) -> Array:
@@ -77,8 +87,7 @@ def sid_sam(a: ArrayLike, b: ArrayLike) -> Array:
     Examples
     --------
     >>> from sk_hsi import sid_sam
-    >>> float(sid_sam([1, 3], [3, 1]).round(4))
+    >>> float(sid_sam([1.0, 3.0], [3.0, 1.0]).round(4))
     1.4648
     """
-    a, b = np.asarray(a, float), np.asarray(b, float)
     return sid(a, b) * np.tan(spectral_angle(a, b))

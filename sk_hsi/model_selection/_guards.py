@@ -28,7 +28,7 @@ def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]
         if n_groups > 1:
             cv = (StratifiedGroupKFold if has_classes(y) else GroupKFold)(cv or min(n_groups, 5))
         elif isinstance(X, Pixels):
-            cv = SpatialKFold(cv or 5)
+            cv = SpatialKFold(int(cv or 5))
         else:
             raise ValueError(
                 "A random split of pixels overrates every model, and this table has no positions "

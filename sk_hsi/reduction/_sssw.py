@@ -18,8 +18,8 @@ from ..metrics import sid_sam
 
 
 def _windows_of(strip: Strip, window: tuple[int, int]) -> Array:
-    row, col = np.indices(strip.state.shape, sparse=True)
-    return block_ids(row + strip.start, col, strip.state.shape[1], window)
+    row, col = np.ogrid[strip.lines, : strip.state.shape[1]]
+    return block_ids(row, col, strip.state.shape[1], window)
 
 
 def count_windows(shape: tuple[int, ...], window: tuple[int, int]) -> int:
@@ -112,7 +112,7 @@ class SSSWBinner(SpatialStep):
         self.window_ = (int(sides[0]), int(sides[-1]))
         values = np.asarray(X)
         self.mean_, lowest = mean_spectrum(values), float(values.min())
-        margin = 0.01 * (self.mean_.max() - lowest) or 1.0
+        margin = 0.01 * (float(self.mean_.max()) - lowest) or 1.0
         self.offset_ = 0.0 if lowest > 0 else margin - lowest
         # Unseen values may be lower still.
         self.floor_ = 1e-3 * (lowest + self.offset_)
@@ -121,12 +121,12 @@ class SSSWBinner(SpatialStep):
         self.storage_gain_ = saved * X.n_bands * 8 * X.dtype.itemsize
 
     def _score(self, block: Array, out: Array) -> None:
-        shifted = np.maximum(np.add(block, self.offset_, dtype=float), self.floor_)
-        out[:] = sid_sam(shifted, self.mean_ + self.offset_)
+        shifted = np.maximum(block + self.offset_, self.floor_)
+        out[:] = sid_sam(shifted, (self.mean_ + self.offset_).astype(block.dtype))
 
     def _survey(self, image: Image) -> Array:
         scored = (
-            (strip, map_rows(self._score, strip.table, (), float).reshape(strip.state.shape))
+            (strip, map_rows(self._score, strip.table, (), float, 256).reshape(strip.state.shape))
             for strip in image.strips()
         )
         n_windows = count_windows(image.shape, self.window_)
