@@ -1,7 +1,7 @@
 """How unlike two spectra are."""
 
 import numpy as np
-from numpy.typing import Array
+from numpy.typing import ArrayLike
 
 from ..core._blocks import Array, float_dtype
 
