@@ -2,10 +2,14 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from .harness import HEADER, run
 
-MODULES = ["steps", "search"]
+# A module is a set of benchmarks if it defines ``cases``.
+MODULES = sorted(
+    p.stem for p in Path(__file__).parent.glob("[!_]*.py") if "def cases(" in p.read_text()
+)
 
 words = [word.lower() for word in sys.argv[1:]]
 print(HEADER)

@@ -157,7 +157,10 @@ class BasePipelineSearch(BaseSearchCV):
                 "score": results[f"mean_test_{metric}"],
                 "spread": results[f"std_test_{metric}"],
             }
-        ).join(pd.DataFrame(params).fillna(""), rsuffix="_parameter")
+        )
+        for name, column in pd.DataFrame(params).fillna("").items():
+            taken = name in ("rank", "score", "spread", "seconds", "error")
+            board[f"{name}_parameter" if taken else name] = column
         board["seconds"] = results["mean_fit_time"]
         board["error"] = [e.strip().splitlines()[-1] if e else "" for e in results["error"]]
         return board.sort_values("rank", kind="stable")
