@@ -21,6 +21,7 @@ def settings():
     return {
         "DeadPixelRepair": [{}, {"mask": "camera"}],
         "DropRows": [{"detector": hsi.RXDOutlierRemover()}],
+        "ForestClassifier": [{"n_estimators": 5}],
         "MNF": [{}, {"noise": "regression"}],
         "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
         "PipelineSearchCV": [

@@ -152,6 +152,7 @@ def to_cube(pixels: Pixels) -> Cube | list[Cube]:
                 crs=source.crs,
                 transform=source.transform,
                 name=source.name,
+                files=source.files,
             )
         cubes[image].data[pixels.row[rows], pixels.col[rows]] = values[rows]
     return list(cubes.values()) if len(cubes) != 1 else cubes.popitem()[1]

@@ -1,6 +1,8 @@
 """A hyperspectral image and what is known about it."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,8 @@ class Cube:
         ``y = d * col + e * row + f``.
     name : str, optional
         What to call the image in messages and reports.
+    files : sequence of paths, optional
+        The files that it was read from, which no output may replace.
 
     Examples
     --------
@@ -60,6 +64,7 @@ class Cube:
         crs: str | None = None,
         transform: Sequence[float] | None = None,
         name: str | None = None,
+        files: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         if isinstance(data, np.ma.MaskedArray):
             data = np.ma.filled(data.astype(float_dtype(data.dtype)), np.nan)
@@ -81,6 +86,7 @@ class Cube:
         self.crs = crs
         self.transform = None if transform is None else tuple(map(float, transform[:6]))
         self.name = name
+        self.files = tuple(Path(file).absolute() for file in files)
 
     def _per_band(self, name: str, values: ArrayLike | None, spread: bool = False) -> Array | None:
         if values is None:
@@ -142,6 +148,7 @@ class Cube:
             crs=self.crs,
             transform=self.transform,
             name=self.name,
+            files=self.files,
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
