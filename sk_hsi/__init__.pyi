@@ -9,6 +9,7 @@ from . import preprocessing as preprocessing
 from . import recipes as recipes
 from . import reduction as reduction
 from . import report as report
+from . import sensors as sensors
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
 from .cleaning import COPODOutlierRemover as COPODOutlierRemover

@@ -1,0 +1,3 @@
+"""From what a camera records to reflectance."""
+
+__all__ = []
