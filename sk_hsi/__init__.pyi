@@ -10,6 +10,7 @@ from . import recipes as recipes
 from . import reduction as reduction
 from . import report as report
 from . import sensors as sensors
+from .classifiers import ForestClassifier as ForestClassifier
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
 from .cleaning import COPODOutlierRemover as COPODOutlierRemover

@@ -13,10 +13,18 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 WITHOUT_IMAGES = [hsi.RXDOutlierRemover(), hsi.SOSOutlierRemover(), hsi.COPODOutlierRemover()]
 
+# The only checks that may be waived. scikit-learn's own version of each estimator fails them too.
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+EXEMPT_FROM_WEIGHT_CHECKS = {
+    "ForestClassifier": "Repeating a row changes the bootstrap's random draws.",
+}
+
 
 @pytest.mark.parametrize("estimator", [*map(for_tables, ESTIMATORS), *WITHOUT_IMAGES], ids=name_of)
 def test_check_estimator(estimator):
-    results = checks.check_estimator(estimator, on_fail=None)
+    reason = EXEMPT_FROM_WEIGHT_CHECKS.get(type(estimator).__name__)
+    exempt = dict.fromkeys(WEIGHT_CHECKS, reason) if reason else None
+    results = checks.check_estimator(estimator, on_fail=None, expected_failed_checks=exempt)
     failures = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert not failures
     assert sum(result["status"] == "passed" for result in results) > 30

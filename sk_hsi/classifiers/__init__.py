@@ -1,5 +1,6 @@
 """Classifiers of pixels."""
 
+from ._forest import ForestClassifier
 from ._mlp import SpectralMLPClassifier
 
-__all__ = ["SpectralMLPClassifier"]
+__all__ = ["ForestClassifier", "SpectralMLPClassifier"]

@@ -5,10 +5,25 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from ..core._blocks import Array
 from ..core._validation import Table, check_table, without_masked
+
+
+def training_weights(X: Any, sample_weight: Any) -> Array | None:
+    """Validate one weight for each row, and return those of the unmasked rows."""
+    if sample_weight is None:
+        return None
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    check_consistent_length(X, weights)
+    return without_masked(X, weights)[1]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
