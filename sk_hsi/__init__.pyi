@@ -3,6 +3,7 @@ from . import cleaning as cleaning
 from . import core as core
 from . import datasets as datasets
 from . import inference as inference
+from . import io as io
 from . import metrics as metrics
 from . import model_selection as model_selection
 from . import preprocessing as preprocessing
@@ -30,6 +31,8 @@ from .datasets import contaminate as contaminate
 from .datasets import load_indian_pines as load_indian_pines
 from .datasets import make_potatoes as make_potatoes
 from .inference import predict_map as predict_map
+from .io import write_cube as write_cube
+from .io import write_labels as write_labels
 from .metrics import sid as sid
 from .metrics import sid_sam as sid_sam
 from .metrics import spectral_angle as spectral_angle

@@ -10,25 +10,33 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_write(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+def atomic_write(
+    path: PathLike, inputs: Iterable[PathLike] = (), sidecars: Iterable[str] = ()
+) -> Iterator[Path]:
     """Yield a path to write to, and move the result to ``path`` once it is complete.
 
-    Files written beside the yielded path, such as a header, are moved too. None may replace one
-    of ``inputs``.
+    Files written beside the yielded path, such as a header, are moved too. ``sidecars`` names the
+    files beside ``path`` that describe it: those not written anew are removed, since they describe
+    the earlier file. None of these may be one of ``inputs``.
     """
     path, inputs = Path(path), list(inputs)
+    described_by = [path.with_name(name) for name in sidecars]
 
-    def refuse_input(target: Path) -> None:
-        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
-            raise ValueError(f"{target} is an input; choose another name for the output.")
+    def check(targets: Iterable[Path]) -> None:
+        for target in targets:
+            if target.is_dir():
+                raise ValueError(f"{target} is a folder; choose another name for the output.")
+            if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+                raise ValueError(f"{target} is an input; choose another name for the output.")
 
-    refuse_input(path)
+    check([path, *described_by])
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         yield Path(folder, path.name)
         # The named file goes last: once it is there, so is everything that belongs to it.
         written = sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name)
-        for file in written:
-            refuse_input(path.with_name(file.name))
+        check(path.with_name(file.name) for file in written)
+        for sidecar in described_by:
+            sidecar.unlink(missing_ok=True)
         for file in written:
             file.replace(path.with_name(file.name))
