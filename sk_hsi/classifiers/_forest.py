@@ -10,7 +10,7 @@ from ..core._sklearn import StrOptions, fit_context
 from ..core._threads import take_threads
 from ..core._validation import check_table
 from ._base import Classifier, training_weights
-from ._trees import Trees, as_float32, pack, probabilities
+from ._trees import Trees, as_float32, check_trees, pack, probabilities, winners
 
 
 class ForestClassifier(Classifier):
@@ -148,6 +148,9 @@ class ForestClassifier(Classifier):
         -------
         self
         """
+        # If this fit fails, the old trees must not be left to read a table of another width.
+        for name in ("trees_", "oob_score_", "oob_decision_function_"):
+            vars(self).pop(name, None)
         table, numbers = self._training_data(X, y)
         weights = training_weights(X, sample_weight)
         values = as_float32(np.asarray(table))
@@ -167,3 +170,21 @@ class ForestClassifier(Classifier):
         """Return the mean of the trees' class probabilities, in the order of ``classes_``."""
         table = np.asarray(check_table(self, X, reset=False))
         return probabilities(Trees(**self.trees_), table)
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row, asking no more trees than it takes."""
+        table = np.asarray(check_table(self, X, reset=False))
+        return self.classes_[winners(Trees(**self.trees_), table)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "trees_")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The compiled code checks no index, and the state may come from a damaged file.
+        if "trees_" in state:
+            n_features, n_classes = state.get("n_features_in_", 0), len(state.get("classes_", ()))
+            state = {
+                **state,
+                "trees_": check_trees(state["trees_"], n_features, n_classes)._asdict(),
+            }
+        super().__setstate__(state)
