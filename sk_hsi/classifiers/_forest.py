@@ -150,7 +150,7 @@ class ForestClassifier(Classifier):
         """
         # If this fit fails, the old trees must not be left to read a table of another width.
         for name in ("trees_", "oob_score_", "oob_decision_function_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         table, numbers = self._training_data(X, y)
         weights = training_weights(X, sample_weight)
         values = as_float32(np.asarray(table))
