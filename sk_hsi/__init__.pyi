@@ -31,6 +31,9 @@ from .datasets import contaminate as contaminate
 from .datasets import load_indian_pines as load_indian_pines
 from .datasets import make_potatoes as make_potatoes
 from .inference import predict_map as predict_map
+from .io import LabelImage as LabelImage
+from .io import read_cube as read_cube
+from .io import read_labels as read_labels
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
 from .metrics import sid as sid

@@ -120,23 +120,35 @@ class Cube:
 
     def read(self, start: int = 0, stop: int | None = None) -> Array:
         """Return the lines from ``start`` up to ``stop`` in physical units."""
-        stored = np.asarray(self.data[start:stop])
-        unchanged = self.nodata is None and self.gain is None and self.offset is None
-        if unchanged and stored.dtype == self.dtype and stored.flags.c_contiguous:
-            return stored
-        out = np.empty(stored.shape, self.dtype)
+        start, stop, _ = slice(start, stop).indices(self.shape[0])
+        stop, data = max(start, stop), self.data
+        # Data that are cheap to read in blocks say so, and are converted while in the cache.
+        block = getattr(data, "lines_per_read", None)
+        if block is None or stop - start <= block:
+            data, start, stop = np.asarray(data[start:stop]), 0, stop - start
+            block = max(BLOCK_VALUES // (self.shape[1] * self.shape[2]), 1)
+            unchanged = self.nodata is None and self.gain is None and self.offset is None
+            if unchanged and data.dtype == self.dtype and data.flags.c_contiguous:
+                return data
+        out = np.empty((stop - start, *self.shape[1:]), self.dtype)
 
-        def convert(lines: slice) -> None:
-            out[lines] = stored[lines]
-            if self.nodata is not None:
-                np.copyto(out[lines], np.nan, where=stored[lines] == float(self.nodata))
-            if self.gain is not None:
-                out[lines] *= self.gain.astype(self.dtype)
-            if self.offset is not None:
-                out[lines] += self.offset.astype(self.dtype)
+        def fill(lines: slice) -> None:
+            self._convert(data[start + lines.start : start + lines.stop], out[lines])
 
-        sum_blocks(convert, len(out), max(BLOCK_VALUES // (self.shape[1] * self.shape[2]), 1))
+        sum_blocks(fill, len(out), block)
         return out
+
+    def _convert(self, stored: Array, out: Array) -> None:
+        out[...] = stored
+        if self.nodata is not None:
+            # Compare in the stored type, unless the output holds every stored value exactly.
+            exact = stored.dtype == out.dtype or (stored.dtype.kind != "f" and stored.itemsize < 4)
+            with np.errstate(over="ignore"):
+                np.copyto(out, np.nan, where=(out if exact else stored) == float(self.nodata))
+        if self.gain is not None:
+            out *= self.gain.astype(self.dtype)
+        if self.offset is not None:
+            out += self.offset.astype(self.dtype)
 
     def with_data(self, data: Any) -> "Cube":
         """Return a cube of other physical values, with the same bands and place on the map."""

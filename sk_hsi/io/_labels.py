@@ -1,0 +1,230 @@
+"""Label images, with the names and colours of their classes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..core._blocks import Array
+from ..core._files import PathLike
+from ._raster import Colour, Raster, decoding, reading
+from ._read import open_raster
+
+MAX_PIXELS = 2**31
+MAX_COLOURS = 256
+# Added to 0xRRGGBB, so that no colour takes the label of a grey level.
+COLOURED = 1 << 24
+NOT_A_CLASS = ("unclassified", "unlabelled", "unlabeled", "background", "no data", "nodata")
+
+
+class LabelImage(NDArrayOperatorsMixin):
+    """A 2-D array of integer labels that knows its classes and its place on the map.
+
+    It has the attributes, methods and operators of its array. Their results are plain arrays.
+
+    Parameters
+    ----------
+    values : array-like of shape (rows, cols)
+    class_names : dict of int to str, optional
+    colours : dict of int to (red, green, blue), optional
+        Each from 0 to 255.
+    crs, transform, files : optional
+        As in `Cube`.
+
+    Examples
+    --------
+    >>> labels = LabelImage([[0, 1], [2, 2]], class_names={1: "peel", 2: "scab"})
+    >>> labels.class_names[labels.max()], int((labels > 0).sum())
+    ('scab', 3)
+    """
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        *,
+        class_names: Mapping[int, str] | None = None,
+        colours: Mapping[int, Colour] | None = None,
+        crs: str | None = None,
+        transform: Sequence[float] | None = None,
+        files: Sequence[PathLike] = (),
+    ) -> None:
+        self._values = np.asarray(values)
+        if self._values.ndim != 2 or self._values.dtype.kind not in "iu":
+            raise ValueError(
+                f"A label image is a 2-D array of integers: got {self.dtype}, shape {self.shape}."
+            )
+        self.class_names, self.colours = dict(class_names or {}), dict(colours or {})
+        self.crs, self.transform = crs, None if transform is None else tuple(transform[:6])
+        self.files = tuple(Path(file).absolute() for file in files)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self._values, dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        def plain(items: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(x._values if isinstance(x, LabelImage) else x for x in items)
+
+        out = options.pop("out", ())
+        if out:
+            options["out"] = plain(out)
+        result = getattr(ufunc, method)(*plain(inputs), **options)
+        return out[0] if len(out) == 1 else result
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'LabelImage' object has no attribute {name!r}")
+        return getattr(self._values, name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._values[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._values[key] = value
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(self._values)
+
+    def __contains__(self, label: Any) -> bool:
+        return label in self._values
+
+    def __repr__(self) -> str:
+        rows, cols = self.shape
+        return f"<LabelImage of {rows} x {cols} pixels, labels {self.min()} to {self.max()}>"
+
+
+def _open_png(path: Path) -> Raster:
+    from PIL import Image
+
+    with decoding("a PNG picture"), Image.open(path, formats=["PNG"]) as picture:
+        if picture.mode not in ("1", "L", "I", "I;16", "P"):
+            return Raster(np.array(picture.convert("RGBA")), [path])
+        values, levels = np.array(picture), picture.getpalette() or []
+    colours = dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=True)))
+    return Raster(values[..., None], [path], colours=colours)
+
+
+def _from_colours(pixels: Array) -> tuple[Array, dict[int, Colour]]:
+    """Give each colour a label that depends on it alone, so that files can be pooled."""
+    red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
+    grey = (red == green) & (green == blue)
+    labels = np.where(grey, red, COLOURED | red << 16 | green << 8 | blue)
+    if pixels.shape[2] == 4:
+        labels[pixels[..., 3] == 0] = 0
+    used = sorted(pd.unique(labels.ravel()).tolist())
+    if len(used) > MAX_COLOURS:
+        raise ValueError(
+            f"It has {len(used)} colours, and labels have at most {MAX_COLOURS}: it is a "
+            "photograph, or was drawn with a soft brush, resized or once saved as JPEG."
+        )
+    return labels, {
+        n: (n, n, n) if n < COLOURED else (n >> 16 & 255, n >> 8 & 255, n & 255) for n in used
+    }
+
+
+def _as_integers(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return values.astype(np.uint8) if values.dtype.kind == "b" else values
+    size = np.abs(values, dtype=float)
+    wrong = (values != np.round(values)) | (size > 2**53)
+    if wrong.any():
+        raise ValueError(f"Labels are whole numbers, but it holds {values[wrong][0]:g}.")
+    return values.astype(np.int32 if size.max() < 2**31 else np.int64)
+
+
+def _from_numbers(values: Array, raster: Raster, unlabelled: int | None) -> Array:
+    """Return integer labels, with ``unlabelled`` where the file has no data."""
+    missing = np.isnan(values)
+    if raster.nodata is not None:
+        with np.errstate(over="ignore"):
+            missing |= values == raster.nodata
+    labels = _as_integers(np.where(missing, values.dtype.type(0), values))
+    if not missing.any():
+        return labels
+    if unlabelled is None:
+        name = raster.class_names.get(0)
+        zero_is_used = name.lower() not in NOT_A_CLASS if name else (values == 0).any()
+        if zero_is_used and raster.nodata != 0:
+            raise ValueError(
+                f"It uses the label 0{f' ({name})' if name else ''}, and marks no data with "
+                f"{values[missing][0]:g}. If 0 means unlabelled too, pass unlabelled=0. If it is a "
+                "class, pass unlabelled=-1 here, and ignore=-1 to labelled_pixels."
+            )
+        return labels
+    labels = labels.astype(np.promote_types(labels.dtype, np.min_scalar_type(unlabelled)))
+    labels[missing] = unlabelled
+    return labels
+
+
+def read_labels(
+    path: PathLike, variable: str | None = None, *, unlabelled: int | None = None
+) -> LabelImage:
+    """Read an image of class labels: PNG, or any format that `read_cube` opens.
+
+    In a picture with a palette, the label is the index. In a colour picture it depends on the
+    colour alone, so it is the same in every file: 0 for black or transparent, the level for a grey,
+    and ``0x1RRGGBB`` for the rest.
+
+    Parameters
+    ----------
+    path : str or path
+    variable : str, optional
+        Which array to take from a MATLAB file that holds several 2-D arrays.
+    unlabelled : int, optional
+        The label for pixels that the file marks as having no data. By default it is 0, and a file
+        in which 0 may also be a class is refused.
+
+    Returns
+    -------
+    LabelImage
+        It behaves as a 2-D integer array, and has ``class_names``, ``colours``, ``crs``,
+        ``transform`` and ``files``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import numpy as np
+    >>> from sk_hsi import read_labels
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(pathlib.Path(folder, "truth.npy"), [[1.0, np.nan, 2.0]])
+    ...     labels = read_labels(pathlib.Path(folder, "truth.npy"))
+    >>> labels.tolist()
+    [[1, 0, 2]]
+    """
+    if not isinstance(unlabelled, int | np.integer | None):
+        raise ValueError(f"unlabelled must be an integer, not {unlabelled!r}.")
+    with reading(path) as file:
+        is_png = file.suffix.lower() == ".png" and variable is None
+        raster = _open_png(file) if is_png else open_raster(file, variable, ndim=2)
+        *shape, n_bands = raster.data.shape
+        if math.prod(shape) > MAX_PIXELS:
+            raise ValueError(f"It has {shape[0]} x {shape[1]} pixels; the limit is 2**31.")
+        names, colours = raster.class_names, raster.colours
+        if n_bands == 1:
+            labels = _from_numbers(raster.data[:][..., 0], raster, unlabelled)
+            # A palette is padded with entries that mean nothing.
+            used = {*pd.unique(labels.ravel()).tolist(), *names} if colours else set()
+            colours = {label: colour for label, colour in colours.items() if label in used}
+        elif n_bands in (3, 4) and raster.data.dtype == np.uint8:
+            labels, colours = _from_colours(raster.data[:])
+            names = {n: f"#{n - COLOURED:06x}" for n in colours if n >= COLOURED}
+        else:
+            raise ValueError(
+                f"It has {n_bands} bands of {raster.data.dtype}. Labels have one band, or are an "
+                "8-bit colour picture."
+            )
+        return LabelImage(
+            np.ascontiguousarray(labels),
+            class_names=names,
+            colours=colours,
+            crs=raster.crs,
+            transform=raster.transform,
+            files=raster.files,
+        )

@@ -1,0 +1,125 @@
+"""Open a cube, whatever its format."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core._blocks import Array
+from ..core._cube import Cube
+from ..core._files import PathLike
+from ._arrays import open_matlab, open_npy
+from ._envi import open_raw
+from ._gdal import open_tiff
+from ._raster import Raster, reading
+from ._units import band_centres
+
+# When GDAL converts a file, wavelengths may survive only in names like "418.24 Nanometers".
+NAMED_WAVELENGTH = re.compile(
+    r"(?<![\w.,])(\d{1,9}(?:\.\d{1,20})?) ?(nm|nanometers?|um|micrometers?)\b", re.IGNORECASE
+)
+
+
+def open_raster(path: Path, variable: str | None, ndim: int) -> Raster:
+    """Open a file by its suffix. ``ndim`` is 3 for a cube and 2 for labels."""
+    suffix = path.suffix.lower()
+    if suffix == ".mat":
+        return open_matlab(path, variable, ndim)
+    if variable is not None:
+        raise ValueError("Only a MATLAB file has variables to choose from.")
+    if suffix == ".npy":
+        return open_npy(path, ndim)
+    return open_tiff(path) if suffix in (".tif", ".tiff", ".gtif", ".gtiff") else open_raw(path)
+
+
+def _bands(raster: Raster) -> tuple[Array | None, Array | None]:
+    """Return the file's band centres and widths, in nanometres."""
+    stated, unit, widths = raster.wavelengths, raster.unit, raster.widths
+    n_bands = raster.data.shape[2]
+    if stated is None:
+        found = [m for name in raster.band_names if (m := NAMED_WAVELENGTH.search(name or ""))]
+        if len(found) == n_bands and len({match[2] for match in found}) == 1:
+            stated, unit = np.array([float(match[1]) for match in found]), found[0][2]
+    centres = band_centres(stated, unit)
+    if centres is None or stated is None:
+        return None, None
+    for name, values in (("wavelengths", centres), ("widths (fwhm)", widths)):
+        if values is not None and len(values) != n_bands:
+            raise ValueError(f"It has {n_bands} bands but {len(values)} {name}.")
+    if widths is None:
+        return centres, None
+    # A width is the same fraction of its centre in every unit, even in wavenumbers.
+    factors = np.divide(centres, stated, out=np.ones(n_bands), where=stated != 0)
+    return centres, np.round(widths * factors, 9)
+
+
+def _unless_all(values: Any, neutral: float) -> Any:
+    """Drop a gain or offset that changes nothing, and spread a single one over the bands."""
+    return None if values is None or np.all(values == neutral) else np.squeeze(values)
+
+
+def read_cube(
+    path: PathLike, variable: str | None = None, wavelengths: ArrayLike | None = None
+) -> Cube:
+    """Open a hyperspectral image: ENVI, ESRI BIL, GeoTIFF, MATLAB or ``.npy``.
+
+    The header is read and checked now. Where the format allows, the values stay in the file until
+    they are needed, so it may be larger than memory.
+
+    Parameters
+    ----------
+    path : str or path
+        For ENVI and ESRI, either the header or the data file.
+    variable : str, optional
+        Which array to take from a MATLAB file that holds several cubes. ``"scene.data"`` is a field
+        of a struct.
+    wavelengths : array-like of shape (bands,), optional
+        Band centres in nanometres, in place of the file's centres and widths.
+
+    Returns
+    -------
+    Cube
+        With the file's wavelengths and widths in nanometres, bad bands, no-data value, gains,
+        offsets and map coordinates.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or contradicts itself, as when its size does not fit its header.
+    FileNotFoundError
+        If the file is missing, or is a header without its data file.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import numpy as np
+    >>> from sk_hsi import read_cube
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(pathlib.Path(folder, "leaf.npy"), np.ones((4, 5, 3)))
+    ...     read_cube(pathlib.Path(folder, "leaf.npy"), wavelengths=[450, 550, 650])
+    <Cube of 4 x 5 pixels, 3 bands, 450-650 nm>
+    """
+    with reading(path) as file:
+        raster = open_raster(file, variable, ndim=3)
+        try:
+            centres, widths = _bands(raster) if wavelengths is None else (wavelengths, None)
+        except ValueError as error:
+            raise ValueError(f"{error} Correct the file, or pass wavelengths= in nm.") from None
+        good, n_bands = raster.good_bands, raster.data.shape[2]
+        if good is not None and len(good) != n_bands:
+            raise ValueError(f"It has {n_bands} bands but {len(good)} in its bad band list (bbl).")
+        return Cube(
+            raster.data,
+            centres,
+            widths=widths,
+            bad_bands=None if good is None else good == 0,
+            nodata=raster.nodata,
+            gain=_unless_all(raster.gain, 1),
+            offset=_unless_all(raster.offset, 0),
+            crs=raster.crs,
+            transform=raster.transform,
+            name=file.name,
+            files=raster.files,
+        )
