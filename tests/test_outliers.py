@@ -151,3 +151,22 @@ def test_drop_rows_removes_masked_rows(potatoes):
     kept, y = hsi.DropRows().fit_resample(X, np.ravel(potatoes.labels))
     assert isinstance(kept, hsi.Pixels)
     assert len(kept) == np.count_nonzero(~X.masked) == np.count_nonzero(y)
+
+
+@pytest.mark.parametrize("step", [hsi.RXDOutlierRemover(), hsi.SOSOutlierRemover()])
+def test_sparing_a_class_does_not_spare_noisy_pixels(pines, step):
+    X, y, _ = hsi.labelled_pixels(pines.cube, pines.labels)
+    X = np.array(X)
+    X[::100] += np.random.default_rng(0).normal(0, 150, X[::100].shape)
+    flags = step.fit(X, y).is_outlier(X)
+    assert flags[::100].mean() > 0.95
+    assert flags[y == 16].mean() < 0.05
+
+
+def test_a_rare_class_survives_on_unseen_objects():
+    data = hsi.make_potatoes(24, random_state=0)
+    X, y, groups = hsi.labelled_pixels(data.cubes, data.labels)
+    rare = np.random.default_rng(0).choice(np.flatnonzero((groups < 16) & (y == 2)), 60)
+    train, test = np.r_[np.flatnonzero((groups < 16) & (y == 1)), rare], (groups >= 16) & (y == 2)
+    assert hsi.RXDOutlierRemover().fit(X[train]).is_outlier(X[test]).mean() > 0.9
+    assert hsi.RXDOutlierRemover().fit(X[train], y[train]).is_outlier(X[test]).mean() < 0.05

@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from ..core._base import SpatialStep
 from ..core._blocks import Array, as_float, copy_rows, gather, map_rows, read_only, sample_rows
+from ..core._covariance import Covariance, whitening
 from ..core._image import OUTLIER, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval
@@ -29,14 +30,27 @@ def cut_between(scores: Array, contamination: float) -> float:
     return cut + 1e-6 * abs(cut)
 
 
+def resemblance_axes(inliers: Array, centres: Array) -> Array:
+    """Return axes that shrink the ways in which real spectra vary, within and between classes.
+
+    By plain distance, shading alone makes a class wide enough to hold any spike or noisy pixel.
+    """
+    (n_rows, n_bands), statistics = inliers.shape, Covariance(inliers.shape[1]).add(inliers)
+    offsets, within = centres - statistics.mean, statistics.matrix
+    # The fewer the rows, the less they say about the weak directions.
+    ridge = np.trace(within) / n_rows or 1
+    return whitening(within + offsets.T @ offsets / len(centres) + ridge * np.eye(n_bands))
+
+
 def class_shelters(
     X: Array, scores: Array, classes: Array, threshold: float, contamination: float
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array] | None:
     """Describe the classes that the threshold hits unfairly often.
 
-    Returns each one's median spectrum, the distance from it within which its members lie, and the
-    score that they stay under. Both limits are Tukey's far fences, so true outliers of the class
-    lie beyond them, widened so that a class of one or two rows has some room.
+    Returns axes to measure along; then each class's median on them, the distance from it within
+    which its members lie, and the score that they stay under. Both limits are Tukey's far fences,
+    so true outliers of the class lie beyond them, widened to leave room for unseen objects and
+    for a class of one or two rows.
     """
 
     def fence(values: Array) -> float:
@@ -46,16 +60,18 @@ def class_shelters(
     members = [classes == c for c in np.unique(classes)]
     exposed = np.array([np.mean(scores[rows] > threshold) > 2 * contamination for rows in members])
     if not exposed.any():
-        return X[:0].copy(), np.empty(0), np.empty(0)
+        return None
     centres = np.array([np.median(X[rows], axis=0) for rows in members])
+    axes = resemblance_axes(X[scores <= threshold], centres)
+    X, centres = X @ axes, centres @ axes
     radii = np.array(
         [fence(np.linalg.norm(X[m] - c, axis=1)) for m, c in zip(members, centres, strict=True)]
     )
     sizes = [rows.sum() for rows in members]
     radii = np.maximum(1.25 * radii, 1.5 * np.average(radii, weights=sizes))
     limits = np.array([max(fence(scores[rows]), threshold) for rows in members])
-    limits += (limits - np.median(scores)) / 4
-    return centres[exposed], radii[exposed], limits[exposed]
+    limits += limits - np.median(scores)
+    return axes, centres[exposed], radii[exposed], limits[exposed]
 
 
 def nearest_rows(X: Array, candidates: Array) -> Array:
@@ -148,9 +164,13 @@ class OutlierStep(SpatialStep):
 
     def _flags(self, X: Array, scores: Array) -> Array:
         flags = scores > np.float64(self.threshold_)
-        for centre, radius, limit in zip(*self.shelters_ or (), strict=True):
-            rows = np.flatnonzero(flags & (scores <= limit))
-            flags[rows] = np.linalg.norm(X[rows] - centre, axis=1) > radius
+        if self.shelters_ is not None:
+            axes, *shelters = self.shelters_
+            rows = np.flatnonzero(flags)
+            places = X[rows] @ axes
+            for centre, radius, limit in zip(*shelters, strict=True):
+                inside = np.linalg.norm(places - centre, axis=1) <= radius
+                flags[rows[inside & (scores[rows] <= limit)]] = False
         return flags
 
     def _transform(self, X: Table) -> Table:
