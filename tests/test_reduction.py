@@ -109,3 +109,14 @@ def test_a_merged_window_leaves_one_row_for_each_class():
     X, y, _ = hsi.labelled_pixels(cubes, [np.tile([1, 1, 2, 2, 2, 2], (3, 1))] * 2)
     merged = make_pipeline(hsi.SSSWBinner(theta=1), hsi.SNV()).fit_transform(X)
     assert hsi.DropRows().fit_resample(merged, y)[1].tolist() == [1, 2, 2] * 2
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_denoiser_keeps_a_defect_a_few_pixels_wide(size):
+    rng, bands = np.random.default_rng(0), np.linspace(0, 1, 40)
+    clean = np.linspace(0.5, 1, 50)[:, None, None] * np.ones((50, 50, 1)) * np.sin(3 * bands)
+    clean[10 : 10 + size, 10 : 10 + size] = bands
+    noisy = hsi.to_pixels(clean + rng.normal(0, 0.01, clean.shape))
+    error = np.asarray(hsi.to_cube(hsi.MNFDenoiser().fit_transform(noisy))) - clean
+    assert np.abs(error[10, 10]).max() < 0.05
+    assert error.std() < 0.004

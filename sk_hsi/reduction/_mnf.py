@@ -16,6 +16,9 @@ from ..core._sklearn import Interval, StrOptions
 from ..core._threads import take_threads
 from ._noise import add_neighbour_differences, neighbour_noise, regression_noise
 
+# A direction with this many times the variance of the bands' own noise is part of the scene.
+COHERENT = 10
+
 
 def minimum_noise_fraction(covariance: Array, noise: Array) -> tuple[Array, Array, Array]:
     """Solve data covariance against noise covariance.
@@ -37,6 +40,21 @@ def minimum_noise_fraction(covariance: Array, noise: Array) -> tuple[Array, Arra
     return np.maximum(eigenvalues[::-1], 0), components * signs, mixing * signs
 
 
+def with_fine_detail(
+    data: Covariance, components: Array, mixing: Array, n: int
+) -> tuple[Array, Array]:
+    """Return ``n`` components and mixing rows, and what the rest hold that bands share.
+
+    To its neighbours a feature a few pixels wide looks like noise; to regression it does not.
+    """
+    rest = components[n:]
+    with take_threads():
+        covariance, noise = (rest @ m @ rest.T for m in (data.matrix, regression_noise(data)))
+    ratios, forward, back = minimum_noise_fraction(covariance, noise)
+    kept = ratios > COHERENT
+    return np.r_[components[:n], forward[kept] @ rest], np.r_[mixing[:n], back[kept] @ mixing[n:]]
+
+
 class _BaseMNF(PixelwiseStep):
     _parameter_constraints = {
         "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
@@ -47,6 +65,7 @@ class _BaseMNF(PixelwiseStep):
     n_components: Any
     noise: str
     fit_on: str
+    _keeps_fine_detail = False
 
     def _uses_image(self) -> bool:
         return self.noise != "regression" or self.fit_on == "images"
@@ -71,6 +90,13 @@ class _BaseMNF(PixelwiseStep):
         self.snr_ = np.maximum(self.eigenvalues_ - 1, 0)
         n = max(int((self.snr_ > 1).sum()), 1) if self.n_components == "auto" else self.n_components
         self.mean_, self.components_, self.mixing_ = data.mean, components[:n], mixing[:n]
+        if (
+            self._keeps_fine_detail
+            and self.n_components == "auto"
+            and by_neighbours
+            and n < n_bands
+        ):
+            self.components_, self.mixing_ = with_fine_detail(data, components, mixing, n)
         self.n_components_ = len(self.components_)
 
     def _to_spectra(self, components: Array) -> Array:
@@ -157,13 +183,15 @@ class MNFDenoiser(_BaseMNF):
     Parameters
     ----------
     n_components : int, "auto" or None, default="auto"
-        ``"auto"`` keeps those with more signal than noise.
+        ``"auto"`` keeps those with more signal than noise. Neighbours take a defect a few pixels
+        wide for noise, so it also keeps what the others hold far above the bands' own noise.
     noise, fit_on, image_shape
         As for `MNF`, whose attributes it has too.
 
     References
     ----------
-    Green, Berman, Switzer and Craig, IEEE Trans. Geosci. Remote Sens., 1988.
+    Green, Berman, Switzer and Craig, IEEE Trans. Geosci. Remote Sens., 1988. The rule for
+    ``"auto"`` is ours.
 
     Examples
     --------
@@ -175,6 +203,8 @@ class MNFDenoiser(_BaseMNF):
     >>> bool((denoised - clean).std() < 0.03)
     True
     """
+
+    _keeps_fine_detail = True
 
     def __init__(
         self,
