@@ -104,3 +104,20 @@ def test_holes_are_filled_and_specks_dropped():
     data[1:6, 1:6], data[3, 3], data[7, 7] = 1, 0, 1
     out = hsi.BackgroundRemover(min_size=2).fit_transform(hsi.to_pixels(data))
     assert_array_equal(~out.masked, (abs(out.row - 3) <= 2) & (abs(out.col - 3) <= 2))
+
+
+@pytest.mark.parametrize("width", [2, 5])
+def test_dead_columns_side_by_side_are_repaired(width):
+    data = np.random.default_rng(0).uniform(1, 2, (20, 20, 6))
+    expected = data.copy()
+    data[:, 8 : 8 + width] = 0
+    expected[:, 8 : 8 + width] = data[:, [7, 8 + width]].mean(axis=1, keepdims=True)
+    assert_allclose(through(hsi.DeadPixelRepair(), data), expected)
+
+
+@pytest.mark.parametrize(("level", "noise", "share"), [(0, 0, 0.001), (50, 3, 0.005)])
+def test_a_wide_dark_belt_does_not_turn_features_into_spikes(pines, level, noise, share):
+    objects = pines.cube.data.reshape(-1, 200)[::20]
+    belt = np.random.default_rng(0).normal(level, noise, (4000, 200))
+    out = hsi.SpikeRemover().fit(np.r_[belt, objects]).transform(objects)
+    assert np.mean(out != objects) < share

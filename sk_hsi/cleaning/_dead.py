@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..core._base import SpatialStep
-from ..core._blocks import Array, copy_rows, read_only, sum_blocks
+from ..core._blocks import BLOCK_VALUES, Array, read_only, sum_blocks
 from ..core._image import Image, Strip
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import kernel
@@ -22,14 +22,15 @@ NEIGHBOURS = 5
 
 
 @kernel
-def _accumulate(values: Array, usable: Array, count: Array, sums: Array, columns: slice) -> None:
-    for col in range(columns.start, columns.stop):
-        origin, total, squares = sums[0, col], sums[1, col], sums[2, col]
-        lowest, highest = sums[3, col], sums[4, col]
-        for line in range(len(values)):
+def _accumulate(
+    values: Array, usable: Array, count: Array, sums: Array, levels: Array, columns: slice
+) -> None:
+    for line in range(len(values)):
+        for col in range(columns.start, columns.stop):
             if not usable[line, col]:
                 continue
-            spectrum = values[line, col]
+            spectrum, total, squares = values[line, col], sums[0, col], sums[1, col]
+            origin, lowest, highest = levels[0, col], levels[1, col], levels[2, col]
             if count[col] == 0:
                 for band in range(len(spectrum)):
                     origin[band] = lowest[band] = highest[band] = spectrum[band]
@@ -45,17 +46,18 @@ def _accumulate(values: Array, usable: Array, count: Array, sums: Array, columns
 
 def element_statistics(strips: Iterable[Strip]) -> tuple[Array, Array, Array, Array]:
     """Return each column's count of lines, and each element's deviation, minimum and maximum."""
-    count = sums = np.empty(0)
+    count = sums = levels = np.empty(0)
     for strip in strips:
         _, cols, n_bands = strip.values.shape
         if not len(count):
-            count, sums = np.zeros(cols, np.int64), np.zeros((5, cols, n_bands))
-        task = partial(_accumulate, read_only(strip.values), strip.usable, count, sums)
+            count, sums = np.zeros(cols, np.int64), np.zeros((2, cols, n_bands))
+            levels = np.zeros((3, cols, n_bands), strip.values.dtype)
+        task = partial(_accumulate, read_only(strip.values), strip.usable, count, sums, levels)
         step = max(2**20 // strip.values[:, 0].size, 1)
         sum_blocks(task, cols, step)
     lines = np.maximum(count, 1)[:, None]
-    variance = sums[2] / lines - (sums[1] / lines) ** 2
-    return count, np.sqrt(np.maximum(variance, 0)), sums[3], sums[4]
+    variance = sums[1] / lines - (sums[0] / lines) ** 2
+    return count, np.sqrt(np.maximum(variance, 0)), levels[1], levels[2]
 
 
 def _beside(values: Array, extreme: Any, outside: float) -> tuple[Array, Array]:
@@ -80,15 +82,17 @@ def find_dead(strips: Iterable[Strip], threshold: float | str) -> Array:
     relative = np.divide(deviation, expected, np.ones_like(deviation), where=expected > 0)
     usual = np.minimum(np.median(relative, axis=1, keepdims=True), 1)
     # A column that is quiet in every band is a strip of background if its neighbours show the
-    # same level somewhere, and dead if they never do.
-    stray = lowest > np.maximum(*_beside(highest, maximum_filter1d, -np.inf))
-    stray |= highest < np.minimum(*_beside(lowest, minimum_filter1d, np.inf))
-    dead[seen] = relative < QUIET * np.where(stray & (deviation == 0), 1, usual)
+    # same level somewhere, and dead if they never do. A constant neighbour may be dead itself.
+    constant = deviation == 0
+    above, below = np.where(constant, -np.inf, highest), np.where(constant, np.inf, lowest)
+    stray = lowest > np.maximum(*_beside(above, maximum_filter1d, -np.inf))
+    stray |= highest < np.minimum(*_beside(below, minimum_filter1d, np.inf))
+    dead[seen] = relative < QUIET * np.where(stray & constant, 1, usual)
     return dead
 
 
 @kernel
-def _repair(values: Array, usable: Array, dead: Array, elements: Array, out: Array) -> None:
+def _repair(usable: Array, dead: Array, elements: Array, values: Array) -> None:
     cols = values.shape[1]
     for line in range(len(values)):
         for col, band in elements:
@@ -101,15 +105,21 @@ def _repair(values: Array, usable: Array, dead: Array, elements: Array, out: Arr
                     total += values[line, other, band]
                     found += 1
             if found and usable[line, col]:
-                out[line, col, band] = total / found
+                values[line, col, band] = total / found
 
 
 def repair_dead(values: Array, usable: Array, dead: Array) -> Array:
     """Give each dead element the mean of the nearest good column on either side."""
     if not dead.any():
         return values
-    out = copy_rows(values.reshape(usable.size, -1)).reshape(values.shape)
-    _repair(read_only(values), usable, read_only(dead), np.argwhere(dead), out)
+    out, elements = np.empty(values.shape, values.dtype), np.argwhere(dead)
+
+    def fill(lines: slice) -> None:
+        # Repairing a few lines just after copying them finds them in the cache.
+        out[lines] = values[lines]
+        _repair(usable[lines], read_only(dead), elements, out[lines])
+
+    sum_blocks(fill, len(values), max(BLOCK_VALUES // dead.size, 1))
     return out
 
 
@@ -124,7 +134,8 @@ class DeadPixelRepair(SpatialStep):
     threshold : float or "auto", default="auto"
         A number is a standard deviation in the data's units; the paper uses 0.001 on data scaled
         to 0-1. ``"auto"`` compares each element with the columns and bands around it, so it suits
-        any scale, and leaves alone a constant background and images of fewer than 8 lines.
+        any scale, and leaves alone a constant background and images of fewer than 8 lines. It
+        finds up to five dead columns side by side, or one at the image's edge.
     mask : {"image", "camera"} or array of shape (cols, bands), default="image"
         Find dead elements in each image; or once, in the training images, so that blocks of a few
         lines can be repaired later; or take them from a boolean array.

@@ -77,15 +77,21 @@ def _bridge(row: Array, spike: Array, band: int, start: int, stop: int) -> float
 
 
 @kernel
-def _roughness(sizes: Array) -> float:
-    """Return the mean of a spectrum's jumps, with the few large ones held down."""
+def _allowance(sizes: Array) -> float:
+    """Return how many times noisier than most a spectrum is, its few large jumps held down."""
     cap = sizes.dtype.type(np.inf)
     for _ in range(3):
         total = sizes.dtype.type(0)
         for band in range(len(sizes)):
             total += sizes[band] if sizes[band] < cap else cap
         cap = sizes.dtype.type(3 * total / len(sizes))
-    return cap / 3
+    # Normal noise has a mean size of 0.8 standard deviations.
+    return max(cap / 3 / 0.8, 1.0)
+
+
+@kernel
+def _allowances(sizes: Array) -> Array:
+    return np.array([_allowance(row) for row in sizes])
 
 
 @kernel
@@ -106,7 +112,7 @@ def _despike(X: Array, typical: Array, noise: Array, runs: Array, k: float, out:
         if not suspects:
             continue
         # A spectrum that is noisier than most, as bright ones are, is judged by its own noise.
-        limit, n_found = k * max(_roughness(sizes) / 0.8, 1.0), 0
+        limit, n_found = k * _allowance(sizes), 0
         for start, stop in runs:
             for band in range(start, stop):
                 if sizes[band] <= limit:
@@ -145,20 +151,29 @@ def _despike_sdf(X: Array, k: float, out: Array) -> None:
 
 def spike_profile(X: Array, runs: Array) -> tuple[Array, Array]:
     """Return the typical spectrum, and the usual size of each band's jump from its neighbours."""
+    # Flat rows, such as a background set to zero, say nothing about noise.
+    X = X[varies] if (varies := np.ptp(X, axis=1) > 0).any() else X
     few = len(X) < MIN_ROWS
     typical = np.zeros(X.shape[1], X.dtype) if few else np.median(X, axis=0)
     jumps = _all_jumps(X - typical, runs)
     # Four fifths of normal noise lie within 1.28 standard deviations.
     noise = np.quantile(jumps, 0.8, axis=None if few else 0) / 1.28
     span, k = np.median(np.ptp(X, axis=1)), DEFAULT_THRESHOLDS["robust"]
-    # Spikes strike all bands alike. A jump that recurs in one band is part of the scene.
-    by_chance = int(2 * np.median((jumps > k * noise).sum(axis=0)) + 0.002 * len(X)) + 5
-    if len(X) > max(by_chance, MIN_ROWS):
-        recurring = 1.3 * np.sort(jumps, axis=0)[-by_chance]
-        noise = np.maximum(noise, np.minimum(recurring, MAX_FEATURE * span) / k)
     # Without a floor, rounding in noise-free data would count as spikes.
     floor = max(1e-3 * span, 1e-6 * np.abs(typical).max(), 1e-30)
-    return typical, np.maximum(noise, np.full_like(typical, floor))
+    noise = np.maximum(noise, np.full_like(typical, floor))
+    # Each row counts by its own noise and range, or a dark belt would set both for its objects.
+    spans = np.maximum(np.ptp(np.quantile(X, [0.05, 0.95], axis=1), axis=0), span)[:, None]
+    features = np.minimum(1.3 * jumps, MAX_FEATURE * spans)
+    # Features that have been found no longer count as noise, which brings out the next.
+    for _ in range(3):
+        allowance = _allowances(jumps / noise)[:, None]
+        # Spikes strike all bands alike. A jump that recurs in one band is part of the scene.
+        hits = (jumps > k * noise * allowance).sum(axis=0)
+        by_chance = int(2 * np.median(hits) + 0.002 * len(X)) + 5
+        if len(X) > max(by_chance, MIN_ROWS):
+            noise = np.maximum(noise, np.sort(features / allowance, axis=0)[-by_chance] / k)
+    return typical, noise.astype(X.dtype)
 
 
 class SpikeRemover(PixelwiseStep):
