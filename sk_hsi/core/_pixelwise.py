@@ -1,5 +1,6 @@
 """Keep the image through any scikit-learn transformer."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,17 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
 from ._base import NewFeaturesMixin, PixelwiseStep
-from ._blocks import Array, as_float
+from ._blocks import Array, all_finite, as_float
+from ._image import Strip
 from ._pixels import Pixels
 from ._sklearn import HasMethods
+from ._validation import Table
 
 
 class Pixelwise(NewFeaturesMixin, PixelwiseStep):
     """Apply a transformer that treats each row on its own, and keep `Pixels`.
+
+    Masked pixels never reach the transformer, and become zeros.
 
     Parameters
     ----------
@@ -47,13 +52,40 @@ class Pixelwise(NewFeaturesMixin, PixelwiseStep):
 
     def _map(self, X: Array) -> Array:
         values = as_float(X)
-        return np.ascontiguousarray(self.transformer_.transform(values), values.dtype)
+        out = np.ascontiguousarray(self.transformer_.transform(values), values.dtype)
+        if not all_finite(out):
+            raise ValueError(
+                f"{type(self.transformer).__name__} in Pixelwise turned finite values into NaN or "
+                "infinity, as the logarithm of zero does."
+            )
+        return out
+
+    def _map_usable(self, X: Array, usable: Array) -> Array:
+        # The zeros of a masked pixel may lie outside what the transformer accepts.
+        if usable.all():
+            return self._map(X)
+        out = np.zeros((len(X), self.n_features_out_), X.dtype)
+        if usable.any():
+            out[usable] = self._map(X[usable])
+        return out
+
+    def _transform(self, X: Table) -> Table:
+        if not isinstance(X, Pixels):
+            return self._map(X)
+        out = self._derive(X)
+        out.computed = self._map_usable(np.asarray(X), ~X.masked)
+        return out
+
+    def _filter(self, strip: Strip, survey: Any) -> Strip:
+        values = self._map_usable(strip.table, strip.usable.reshape(-1))
+        return strip._replace(values=values.reshape(*strip.state.shape, -1))
 
     def _n_outputs(self) -> int:
         return self.n_features_out_
 
     def _names(self, input_names: Array) -> Any:
-        if hasattr(self.transformer_, "get_feature_names_out"):
+        # A pipeline has the method even when one of its steps cannot name its columns.
+        with suppress(AttributeError):
             return self.transformer_.get_feature_names_out(input_names)
         return super()._names(input_names)
 
