@@ -63,3 +63,11 @@ def test_the_papers_network():
 def test_a_missing_device_is_named():
     with pytest.raises(ValueError, match="no CUDA device"):
         small(device="cuda").fit(np.eye(2), [0, 1])
+
+
+@pytest.mark.parametrize(
+    "setting", [{"device": "gpu"}, {"hidden_layer_sizes": (0,)}, {"hidden_layer_sizes": (1.5,)}]
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        hsi.SpectralMLPClassifier(**setting).fit(np.eye(2), [0, 1])

@@ -165,3 +165,18 @@ def test_spatial_folds_keep_their_distance(pines):
     assert len(cross_val_score(GaussianNB(), X, y, cv=hsi.SpatialKFold(3))) == 3
     with pytest.raises(ValueError, match="position from Pixels"):
         next(hsi.SpatialKFold().split(np.asarray(X)))
+
+
+def test_classes_with_fewer_rows_than_folds_are_still_split_by_group():
+    X, y = np.arange(9.0)[:, None], np.repeat([0, 1, 2], 3)
+    search = hsi.PipelineSearchCV(GaussianNB(), {}).fit(X, y, groups=np.arange(9))
+    assert isinstance(search.cv_, GroupKFold)
+
+
+def test_a_cube_and_groups_of_another_length_are_refused(potato_pixels):
+    X, y, _ = potato_pixels
+    search = hsi.PipelineSearchCV(GaussianNB(), {})
+    with pytest.raises(ValueError, match="labelled_pixels"):
+        search.fit(np.ones((4, 4, 3)), np.eye(4))
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        search.fit(X, y, groups=[0, 0])

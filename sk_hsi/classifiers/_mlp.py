@@ -1,6 +1,7 @@
 """A multilayer perceptron on single spectra."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from ._network import NetworkClassifier
@@ -86,4 +87,7 @@ class SpectralMLPClassifier(NetworkClassifier):
     def _module(self) -> Any:
         from ._modules import mlp
 
-        return mlp(self.n_features_in_, self.hidden_layer_sizes, len(self.classes_), self.dropout)
+        sizes = self.hidden_layer_sizes
+        if not all(isinstance(size, Integral) and size > 0 for size in sizes):
+            raise ValueError(f"hidden_layer_sizes must be positive integers, not {sizes}.")
+        return mlp(self.n_features_in_, sizes, len(self.classes_), self.dropout)

@@ -88,7 +88,10 @@ class _Net(NeuralNet):
 def resolve_device(name: str) -> torch.device:
     """Turn ``"auto"`` into the best device there is, and refuse one that is missing."""
     has_cuda = torch.cuda.is_available()
-    device = torch.device(("cuda" if has_cuda else "cpu") if name == "auto" else name)
+    try:
+        device = torch.device(("cuda" if has_cuda else "cpu") if name == "auto" else name)
+    except RuntimeError as error:
+        raise ValueError(f"device={name!r} is unknown. Use 'cpu', 'cuda' or 'auto'.") from error
     if device.type == "cuda" and not has_cuda:
         raise ValueError(f"device={name!r}, but torch finds no CUDA device. Use device='cpu'.")
     return device

@@ -5,28 +5,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import check_consistent_length
 
 from ..core._base import Step
 from ..core._blocks import Array
+from ..core._cube import Cube
 from ..core._drop_rows import DropRows
 from ..core._pixels import Pixels
 from ..core._sklearn import get_output_config
-from ._spatial_kfold import SpatialKFold, has_classes
+from ._spatial_kfold import SpatialKFold, group_dealer, has_classes
 
 Split = tuple[Array, Array]
 
 
 def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]:
     """Return the splitter and its folds. Unless ``cv`` names a splitter, none is random."""
+    if getattr(X, "ndim", 2) == 3 or isinstance(X, Cube):
+        raise ValueError(
+            "A search takes a table with one row for each pixel, not a cube. Make X and y with "
+            "labelled_pixels(cube, labels)."
+        )
+    check_consistent_length(X, y, groups)
     carried = X.groups if isinstance(X, Pixels) else None
     if cv is None or isinstance(cv, Integral):
         groups = carried if groups is None else groups
         n_groups = 0 if groups is None else len(pd.unique(np.asarray(groups)))
         if n_groups > 1:
-            cv = (StratifiedGroupKFold if has_classes(y) else GroupKFold)(cv or min(n_groups, 5))
+            n_splits = int(cv or min(n_groups, 5))
+            cv = group_dealer(y, n_splits)(n_splits)
         elif isinstance(X, Pixels):
             cv = SpatialKFold(int(cv or 5))
         else:

@@ -20,6 +20,12 @@ def has_classes(y: Any) -> bool:
     return y is not None and type_of_target(y) in ("binary", "multiclass")
 
 
+def group_dealer(y: Any, n_splits: int) -> Any:
+    """Return the splitter of groups that heeds classes, if one has a row for every fold."""
+    stratified = has_classes(y) and np.unique(y, return_counts=True)[1].max() >= n_splits
+    return StratifiedGroupKFold if stratified else GroupKFold
+
+
 def blocks_of(X: Pixels, size: int | None, buffer: int) -> Array:
     """Return the block of each row, numbered from 0. By default the rows span about 50."""
     if size is None:
@@ -89,7 +95,7 @@ class SpatialKFold(BaseCrossValidator):
                 f"The pixels lie in {blocks.max() + 1} block(s), too few for {self.n_splits} "
                 "folds. Lower n_splits, buffer or block_size."
             )
-        dealer = StratifiedGroupKFold if has_classes(y) else GroupKFold
+        dealer = group_dealer(y, self.n_splits)
         folds = dealer(self.n_splits, shuffle=True, random_state=self.random_state)
         for _, test in folds.split(blocks, y, blocks):
             yield training_rows(pixels, test, self.buffer), test
