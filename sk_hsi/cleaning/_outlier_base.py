@@ -61,17 +61,16 @@ def class_shelters(
     exposed = np.array([np.mean(scores[rows] > threshold) > 2 * contamination for rows in members])
     if not exposed.any():
         return None
-    centres = np.array([np.median(X[rows], axis=0) for rows in members])
+    samples = [X[np.flatnonzero(rows)[sample_rows(rows.sum(), CLASS_ROWS)]] for rows in members]
+    centres = np.array([np.median(sample, axis=0) for sample in samples])
     axes = resemblance_axes(X[scores <= threshold], centres)
-    X, centres = X @ axes, centres @ axes
-    radii = np.array(
-        [fence(np.linalg.norm(X[m] - c, axis=1)) for m, c in zip(members, centres, strict=True)]
-    )
+    offsets = (sample - centre for sample, centre in zip(samples, centres, strict=True))
+    radii = np.array([fence(np.linalg.norm(offset @ axes, axis=1)) for offset in offsets])
     sizes = [rows.sum() for rows in members]
     radii = np.maximum(1.25 * radii, 1.5 * np.average(radii, weights=sizes))
     limits = np.array([max(fence(scores[rows]), threshold) for rows in members])
     limits += limits - np.median(scores)
-    return axes, centres[exposed], radii[exposed], limits[exposed]
+    return axes, centres[exposed] @ axes, radii[exposed], limits[exposed]
 
 
 def nearest_rows(X: Array, candidates: Array) -> Array:
