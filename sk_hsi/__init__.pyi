@@ -45,11 +45,13 @@ from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV
 from .preprocessing import SavitzkyGolay as SavitzkyGolay
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
+from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
 from .reduction import MNF as MNF
 from .reduction import MNFDenoiser as MNFDenoiser
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
 from .report import MapDisplay as MapDisplay
+from .sensors import MosaicSensor as MosaicSensor
 
 __version__: str

@@ -1,3 +1,5 @@
 """From what a camera records to reflectance."""
 
-__all__ = []
+from ._mosaic import MosaicSensor
+
+__all__ = ["MosaicSensor"]
