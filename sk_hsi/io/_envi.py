@@ -129,6 +129,27 @@ def envi_scaling(header: Header) -> tuple[Any, Any]:
     return (1 if gain is None else gain) / factor, None if offset is None else offset / factor
 
 
+def _describe_bands(header: Header, raster: Raster) -> None:
+    key = "wavelength" if "wavelength" in header.fields else "wavelengths"
+    raster.wavelengths, raster.unit = header.numbers(key), header.fields.get("wavelength units")
+    raster.widths, raster.good_bands = header.numbers("fwhm"), header.numbers("bbl")
+    raster.band_names = header.names("band names", raster.data.shape[2])
+
+
+def add_tiff_header(path: Path, raster: Raster) -> Raster:
+    """Add the band lists that ENVI keeps in a header beside a TIFF, if the TIFF has none."""
+    found = sidecar(path, ".hdr") if raster.wavelengths is None else None
+    try:
+        header = Header(found) if found else None
+    except ValueError:
+        # The name may belong to a picture, or to another program's file.
+        return raster
+    if header and "tiff" in header.text("file type"):
+        _describe_bands(header, raster)
+        raster.files.append(header.path)
+    return raster
+
+
 def _open_envi(header: Header, path: Path) -> Raster:
     data, file = envi_values(header, path)
     gain, offset = envi_scaling(header)
@@ -138,19 +159,13 @@ def _open_envi(header: Header, path: Path) -> Raster:
     raster = Raster(
         data,
         [header.path, file],
-        wavelengths=header.numbers(
-            "wavelength" if "wavelength" in header.fields else "wavelengths"
-        ),
-        widths=header.numbers("fwhm"),
-        unit=header.fields.get("wavelength units"),
-        band_names=header.names("band names", data.shape[2]),
-        good_bands=header.numbers("bbl"),
         nodata=header.number("data ignore value"),
         gain=gain,
         offset=offset,
         class_names={label: name for label, name in enumerate(names) if name},
         colours=dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=False))),
     )
+    _describe_bands(header, raster)
     fields = {key: header.fields[key] for key in ENVI_MAP_KEYS if key in header.fields}
     if fields:
         text = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"

@@ -84,7 +84,7 @@ class RawArray(LazyArray):
         run = shape[self._axes[2]] * dtype.itemsize
         self._steps = steps or (shape[self._axes[1]] * run, run)
         # A block that fits the cache; a larger one for BSQ, which takes a read for every band.
-        values = BLOCK_VALUES * (8 if interleave == "bsq" else 1)
+        values = BLOCK_VALUES * (8 if interleave == "bsq" else 2)
         self.lines_per_read = max(values // (shape[1] * shape[2]), 1)
 
     def _read(self, start: int, stop: int) -> Array:

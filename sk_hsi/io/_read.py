@@ -11,7 +11,7 @@ from ..core._blocks import Array
 from ..core._cube import Cube
 from ..core._files import PathLike
 from ._arrays import open_matlab, open_npy
-from ._envi import open_raw
+from ._envi import add_tiff_header, open_raw
 from ._gdal import open_tiff
 from ._raster import Raster, reading
 from ._units import band_centres
@@ -31,7 +31,9 @@ def open_raster(path: Path, variable: str | None, ndim: int) -> Raster:
         raise ValueError("Only a MATLAB file has variables to choose from.")
     if suffix == ".npy":
         return open_npy(path, ndim)
-    return open_tiff(path) if suffix in (".tif", ".tiff", ".gtif", ".gtiff") else open_raw(path)
+    if suffix in (".tif", ".tiff", ".gtif", ".gtiff"):
+        return add_tiff_header(path, open_tiff(path))
+    return open_raw(path)
 
 
 def _bands(raster: Raster) -> tuple[Array | None, Array | None]:
