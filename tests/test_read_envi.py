@@ -204,7 +204,7 @@ def test_units(value, unit):
         (HEADER + "bbl = {1, 0}", BIL, "bad band list"),
         (HEADER + "reflectance scale factor = 0", BIL, "scale factor"),
         (HEADER + "major frame offsets = {2, 0}", BIL, "frame offsets"),
-        (HEADER + " " * 2**24, BIL, "16 MiB"),
+        (HEADER + " " * 2**22, BIL, "4 MiB"),
         (HEADER.encode("utf-16"), BIL, "UTF-16"),
         (b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n\x01\x02\x03\x80", BIL, "picture"),
         ("Dear diary", BIL, "not a header"),

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core._blocks import Array
 from ._raster import numbers
 
-MAX_HEADER_BYTES = 2**24
+MAX_HEADER_BYTES = 2**22
 # Programs leave these beside a header, under the same name.
 NOT_DATA = frozenset(
     [
@@ -150,7 +150,7 @@ def _read_text(path: Path) -> str:
     if b"\0" in content.rstrip(b"\0")[:1024]:
         raise ValueError(f"{path.name} is not a header: it is binary, or text in UTF-16.")
     if len(content) > MAX_HEADER_BYTES:
-        raise ValueError(f"{path.name} is larger than 16 MiB, the limit for a header.")
+        raise ValueError(f"{path.name} is larger than 4 MiB, the limit for a header.")
     return content.decode("utf-8-sig", errors="replace")
 
 
