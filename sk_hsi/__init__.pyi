@@ -34,6 +34,7 @@ from .inference import predict_map as predict_map
 from .io import LabelImage as LabelImage
 from .io import read_cube as read_cube
 from .io import read_labels as read_labels
+from .io import read_spectra as read_spectra
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
 from .metrics import sid as sid

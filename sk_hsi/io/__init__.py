@@ -2,6 +2,7 @@
 
 from ._labels import LabelImage, read_labels
 from ._read import read_cube
+from ._spectra import read_spectra
 from ._write import write_cube, write_labels
 
-__all__ = ["LabelImage", "read_cube", "read_labels", "write_cube", "write_labels"]
+__all__ = ["LabelImage", "read_cube", "read_labels", "read_spectra", "write_cube", "write_labels"]

@@ -13,7 +13,7 @@ from ..core._blocks import BLOCK_VALUES, Array
 from ..core._cube import Cube, as_cube
 from ..core._files import PathLike
 from ._write_classes import colour_table, label_numbers, names_by_label, storage_for
-from ._write_envi import ENVI_SUFFIXES, ENVI_TYPES, envi_writer
+from ._write_envi import ENVI_SUFFIXES, TYPE_CODES, envi_writer
 from ._write_geotiff import GEOTIFF_SUFFIXES, geotiff_writer
 from ._write_layout import Layout, WriteLines
 
@@ -226,7 +226,7 @@ def _can_stay_as_stored(cube: Cube) -> bool:
     dtype = cube.data.dtype
     scaled = cube.gain is not None and (cube.gain != 1).any()
     shifted = cube.offset is not None and cube.offset.any()
-    if scaled or shifted or dtype.str[1:] not in ENVI_TYPES:
+    if scaled or shifted or dtype.str[1:] not in TYPE_CODES:
         return False
     if cube.nodata is None:
         return True

@@ -8,10 +8,8 @@ import pandas as pd
 
 from ..core._blocks import Array
 from ..core._palette import class_colours
+from ._labels import NOT_A_CLASS
 from ._write_layout import Colour
-
-# A class 0 with one of these names stands for the pixels that have no class.
-_NOT_CLASSES = {"", "background", "no data", "nodata", "unclassified", "unlabeled", "unlabelled"}
 
 
 def names_by_label(class_names: Mapping[int, str] | None) -> dict[int, str]:
@@ -37,7 +35,7 @@ def label_numbers(
     is_text = values.dtype.kind in "OSUT"
     missing = np.ma.getmask(labels) | pd.isna(values)
     if nodata is None:
-        zero_is_class = names.get(0, "").lower() not in _NOT_CLASSES
+        zero_is_class = 0 in names and names[0].lower() not in NOT_A_CLASS
         holds_fill = not is_text and -1 not in names and (values == -1).any()
         nodata = -1 if zero_is_class or holds_fill else 0
     if is_text:

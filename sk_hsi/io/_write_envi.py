@@ -12,11 +12,12 @@ import numpy as np
 
 from ..core._blocks import Array
 from ..core._files import PathLike, atomic_write
+from ._envi import ENVI_MAP_KEYS, ENVI_TYPES
 from ._write_layout import MAX_LEGEND, Layout, WriteLines
 
 ENVI_SUFFIXES = (".hdr", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq")
-# The types that every ENVI reader knows, with their codes.
-ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13}
+# The code of each type that every reader knows, which leaves out integers of 64 bits.
+TYPE_CODES = {name: code for code, name in ENVI_TYPES.items() if name not in ("i8", "u8")}
 
 # The format has no way to escape the marks that delimit a list.
 _PLAIN = str.maketrans(",{}", ";()")
@@ -85,7 +86,7 @@ def _header(layout: Layout, interleave: str) -> str:
         "bands": bands,
         "header offset": 0,
         "file type": "ENVI Classification" if legend else "ENVI Standard",
-        "data type": ENVI_TYPES[layout.dtype.str[1:]],
+        "data type": TYPE_CODES[layout.dtype.str[1:]],
         "interleave": interleave,
         "byte order": 0,
         "data ignore value": layout.nodata,
@@ -141,5 +142,5 @@ def _map_fields(layout: Layout) -> dict[str, str]:
                 f"An ENVI header cannot hold the transform {layout.transform}, which shears or "
                 "mirrors the pixels; write a GeoTIFF instead."
             )
-    keys = "map info|projection info|coordinate system string"
+    keys = "|".join(ENVI_MAP_KEYS)
     return dict(re.findall(rf"^({keys}) *= *(.*)$", text, re.MULTILINE))

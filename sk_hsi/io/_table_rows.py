@@ -1,0 +1,151 @@
+"""The rows of a text file or a spreadsheet, and the numbers in their cells."""
+
+import csv
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from ..core._blocks import Array
+
+# A row's number in the file, from 1, and its cells.
+Row = tuple[int, list[str]]
+
+# The separator, the header and the decimal mark are found from this many rows.
+HEAD_ROWS = 200
+MAX_WORKBOOK_BYTES = 2**30
+MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null"}
+
+_DAMAGED = "It is not an Excel workbook, or it is damaged or encrypted."
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d*)?")
+_WITH_MARK = re.compile(r"[-+]?[\d.,\s]*([.,])\d+([eE][-+]?\d+)?")
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@contextmanager
+def open_rows(path: Path, encoding: str, sheet: str | None) -> Iterator[Iterator[Row]]:
+    """Yield the rows of a file that are not empty."""
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods"):
+        raise ValueError(f"{suffix} workbooks are not read; save it as .xlsx or CSV.")
+    is_workbook = suffix in (".xlsx", ".xlsm")
+    with _sheet_rows(path, sheet) if is_workbook else _text_rows(path, encoding) as rows:
+        yield (row for row in rows if any(map(str.strip, row[1])))
+
+
+@contextmanager
+def _text_rows(path: Path, encoding: str) -> Iterator[Iterator[Row]]:
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            head = list(islice(file, HEAD_ROWS))
+            reader = csv.reader(
+                chain(head, file), delimiter=_separator(head), skipinitialspace=True
+            )
+            yield ((reader.line_num, cells) for cells in reader)
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"It is not {encoding.removesuffix('-sig')} text. If it is a table, name its encoding, "
+            "as in encoding='cp1252' or 'utf-16'."
+        ) from None
+    except csv.Error as error:
+        raise ValueError(f"It is not a table, or a quote is never closed: {error}.") from None
+
+
+def _separator(lines: list[str]) -> str:
+    """Choose the separator. Commas come last, since they may be decimal marks."""
+    lines = [line for line in lines if line.strip()] or [""]
+    widths = {mark: median(line.count(mark) + 1 for line in lines) for mark in "\t;,"}
+    enough = max(max(widths.values()) / 2, 1)
+    return next((mark for mark, width in widths.items() if width > enough), " ")
+
+
+@contextmanager
+def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Iterator[Row]]:
+    from openpyxl import load_workbook
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise ValueError("The workbook unpacks to more than 1 GiB; save it as CSV.")
+        book = load_workbook(path, read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError):
+        raise ValueError(_DAMAGED) from None
+    with closing(book):
+        shown = [page.title for page in book.worksheets if page.sheet_state == "visible"]
+        if sheet is not None and sheet not in book.sheetnames:
+            raise ValueError(f"It has no sheet {sheet!r}, only {book.sheetnames}.")
+        page = book[sheet or shown[0]]
+        # Some programs state the size wrongly, and rows past it would be lost.
+        page.reset_dimensions()
+        try:
+            yield _padded(page.values)
+        except (zipfile.BadZipFile, SyntaxError):  # XML parsers raise the latter.
+            raise ValueError(_DAMAGED) from None
+        except ValueError as error:
+            if sheet is None and len(shown) > 1:
+                raise ValueError(f"{error} Of the sheets {shown}, sheet= chooses one.") from None
+            raise
+
+
+def _padded(rows: Iterable[Iterable[object]]) -> Iterator[Row]:
+    """Turn cells to text, and restore the empty ones that a workbook leaves off a row's end."""
+    width = 0
+    for number, row in enumerate(rows, start=1):
+        cells = ["" if cell is None else str(cell) for cell in row]
+        width = max(width, len(cells))
+        yield number, cells + [""] * (width - len(cells))
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """Tell from some cells whether numbers have a decimal point or a decimal comma."""
+    doubtful = None
+    for cell in map(str.strip, cells):
+        if (match := _WITH_MARK.fullmatch(cell)) and cell.count(match[1]) == 1:
+            if not _EITHER_MARK.fullmatch(cell):
+                return match[1]
+            if match[1] == ",":
+                doubtful = cell
+    if doubtful:
+        raise ValueError(
+            f"The comma in {doubtful!r} may mark decimals or thousands; pass decimal=',' or '.'."
+        )
+    return "."
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    """Read a cell as a number: NaN if the value is missing, and None if it is something else."""
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if cell in MISSING:
+        return np.nan
+    if decimal == ",":
+        cell = cell.translate(_SWAP_MARKS)
+    if _WITH_THOUSANDS.fullmatch(cell):
+        cell = re.sub(r"[,\s]", "", cell)
+    try:
+        number = float(cell)
+    except ValueError:
+        return None
+    return None if np.isinf(number) else number
+
+
+def to_numbers(cells: list[str], decimal: str, row: int) -> Array:
+    """Read the cells of one row as numbers."""
+    try:
+        plain = [cell.translate(_SWAP_MARKS) for cell in cells] if decimal == "," else cells
+        if not np.isinf(values := np.array(plain, float)).any():
+            return values
+    except ValueError:
+        pass  # Cell by cell is slower, but knows missing values and thousands.
+    numbers = [to_number(cell, decimal) for cell in cells]
+    if None in numbers:
+        raise ValueError(
+            f"Row {row} has {cells[numbers.index(None)]!r} among its spectral values, which is "
+            f"not a finite number with the decimal mark {decimal!r}."
+        )
+    return np.array(numbers)

@@ -1,0 +1,218 @@
+"""Tables of spectra, as people save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from openpyxl import Workbook
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from spectral.io import envi
+
+import sk_hsi as hsi
+
+CLEAN = """\
+sample,oil,fat,1100,1104.5,1108
+1,olive,80.5,0.25,0.5,1200.5
+1,olive,80.5,0.75,-0.5,2
+2,café,71,1e-3,0.125,3
+"""
+SPECTRA = [[0.25, 0.5, 1200.5], [0.75, -0.5, 2], [0.001, 0.125, 3]]
+WAVELENGTHS = [1100, 1104.5, 1108]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, saved_as="utf-8", **arguments):
+        (tmp_path / "table.csv").write_bytes(text.encode(saved_as))
+        return hsi.read_spectra(tmp_path / "table.csv", **arguments)
+
+    return read_text
+
+
+def assert_clean(X, y, groups):
+    assert X.columns.tolist() == WAVELENGTHS
+    assert_array_equal(X, SPECTRA)
+    assert y.tolist() == ["olive", "olive", "café"]
+    assert groups.tolist() == [1, 1, 2]
+
+
+def with_header(names):
+    return ";".join(names) + "\n" + ";".join(map(str, range(len(names))))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        EUROPEAN,
+        EUROPEAN.replace("1200,5", "1.200,5"),
+        EUROPEAN.replace("1200,5", "1\N{NO-BREAK SPACE}200,5"),
+        "sep=;\n" + EUROPEAN,
+        "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n\n") + ",,,,,,\n  \n",
+        CLEAN.replace("1200.5", '"1,200.5"').replace("-0.5", "\N{MINUS SIGN}0.5"),
+        CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}").replace("oil", "Oil"),
+        "Oils, 2024\nRange,1100,1108\n\n" + CLEAN,
+        "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    ],
+)
+def test_ways_to_save_a_table(read, text):
+    assert_clean(*read(text, label="oil", group="sample"))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        *(
+            [form.format(nm) for nm in WAVELENGTHS]
+            for form in ["X{}", "{} nm", "nm_{}", "{}NM", "NIR.{}.nm", "R({})", "{:.4e}", "{:,.1f}"]
+        ),
+        ["1100", "1104,5", "1108"],
+        ["x1100", "x1104_5", "x1108"],
+        ["1.1", "1.1045", "1.108"],
+        ["1,1 µm", "1,1045 µm", "1,108 µm"],
+        ["Band 1 (1100 nm)", "Band 2 (1104.5 nm)", "Band 3 (1108 nm)"],
+    ],
+)
+def test_ways_to_name_a_band(read, names):
+    X, y, groups = read(with_header(["id", "CO2", "2019", "pH", *names, "fat_100g", "y1", "y2"]))
+    assert (X.columns.tolist(), X.to_numpy().tolist()) == (WAVELENGTHS, [[4, 5, 6]])
+    assert y is groups is None
+
+
+def test_wavenumbers_become_nanometres(read):
+    assert read(with_header(["10000 cm-1", "8000 cm-1"]))[0].columns.tolist() == [1000, 1250]
+    assert read(with_header(["10000", "8000"]), unit="cm-1")[0].columns.tolist() == [1000, 1250]
+
+
+@pytest.mark.parametrize("form", ["{}", "band_{}"])
+def test_band_numbers_are_not_wavelengths(read, form):
+    names = [form.format(number) for number in range(1, 201)]
+    X, _, _ = read(with_header(["class", *names]))
+    assert X.columns.tolist() == names
+    assert hsi.SNV().fit(X).wavelengths_in_ is None
+
+
+def test_bands_keep_their_order_and_may_be_split(read):
+    bands = [str(nm) for nm in [*range(400, 700, 10), *range(685, 900, 10)]]
+    X, _, _ = read(with_header([*bands[:30], "detector", *bands[30:]]))
+    assert X.columns.tolist() == [float(band) for band in bands]
+
+
+def test_options_settle_doubts(read):
+    X, _, _ = read(with_header(["R400", "SD400", "R410", "SD410"]), bands=r"SD\d+")
+    assert X.to_numpy().tolist() == [[1, 3]]
+    assert read("400;410\n1,234;2,345", decimal=",")[0].iloc[0, 0] == 1.234
+    assert read("400;410\n1,234;2,345", decimal=".")[0].iloc[0, 0] == 1234
+    assert_clean(*read(CLEAN, "cp1252", label="oil", group="sample", encoding="cp1252"))
+    with pytest.raises(ValueError, match="encoding='cp1252'"):
+        read(CLEAN, "cp1252")
+
+
+def test_a_column_for_each_spectrum(read):
+    X, y, _ = read("Exported today\nWavelength (µm)\tleaf 1\tleaf 2\n0,4\t1\t2\n0,41\t3\t4,5\n")
+    assert (X.columns.tolist(), X.to_numpy().tolist()) == ([400, 410], [[1, 3], [2, 4.5]])
+    assert y.tolist() == ["leaf 1", "leaf 2"]
+
+
+def test_missing_values_are_nan(read):
+    assert_array_equal(read("400,410,420\n1,,NA")[0], [[1, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.1", "1.10"], ["1.1", "1.10"]),
+        (["1_2", "3"], ["1_2", "3"]),
+        (["None", "mild"], ["None", "mild"]),
+        (["TRUE", "false"], [True, False]),
+        (["0.5", "2"], [0.5, 2.0]),
+        (["1.0", "2.0"], [1, 2]),
+    ],
+)
+def test_labels_keep_their_meaning(read, cells, expected):
+    _, y, _ = read("y,400,410\n" + "".join(f"{cell},1,2\n" for cell in cells), label="y")
+    assert_array_equal(y, np.array(expected), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (CLEAN.splitlines()[0], "no spectra"),
+        ("oil,fat\nolive,80", "no header"),
+        ("olive,0.31,0.35,0.33\nsoy,0.4,0.5,0.6", "no header"),
+        ("oil,fat,salt,ash\nolive,0.31,0.35,0.37\nsoy,0.4,0.5,0.6", "no header"),
+        (CLEAN.replace("0.75", "#DIV/0!"), "Row 3 has '#DIV/0!'"),
+        (CLEAN.replace("0.75", "inf"), "Row 3 has 'inf'"),
+        (CLEAN.replace("0.75", "0,75"), "Row 3 has 7 cells"),
+        (CLEAN[:-4], "Row 4 has 5 cells"),
+        (CLEAN + "Total,,,1,1,1", "Row 5 is a summary"),
+        (CLEAN + "3,soy,1,,,", "Row 5 has no spectral values"),
+        (CLEAN.replace("café", ""), "Row 4 has no value for 'oil'"),
+        (CLEAN.replace("oil", "kind"), r"no columns named 'oil'.*'sample', 'kind', 'fat'"),
+        (CLEAN.replace("fat", "oil"), "2 columns named 'oil'"),
+        (CLEAN.replace("1108", "1100"), "1100 appears more than once"),
+        (CLEAN.replace("1100", ""), "Column 4 .* no name"),
+        (CLEAN.replace("1100", "#REF!"), "Column 4 .* no name"),
+        (CLEAN.replace("1100", "about 1100"), "'about 1100' is not named like"),
+        ("400;410\n1,234;2,345", "pass decimal="),
+        (with_header(["10000", "8000"]), "pass unit="),
+        (with_header(["R400", "SD400", "R410", "SD410"]), "Pass bands="),
+        (with_header([*map(str, range(400, 500, 5)), "2019"]), "'2019' is far"),
+        ("wavelength,a\n400,1\n410,2\n400,3", "a row or a column of its own"),
+    ],
+)
+def test_doubtful_tables_are_refused(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, label="oil")
+
+
+def test_excel(tmp_path):
+    book, path = Workbook(), tmp_path / "oils.XLSX"
+    book.active.append(["Notes on the oils"])
+    page = book.create_sheet("spectra")
+    page.append(["Oils"])
+    page.append(["sample", "oil", *WAVELENGTHS, "remark"])
+    for sample, oil, spectrum in zip([1, 1, 2], ["olive", "olive", "café"], SPECTRA, strict=True):
+        page.append([sample, oil, *spectrum])
+    book.save(path)
+    assert_clean(*hsi.read_spectra(path, "oil", "sample", sheet="spectra"))
+    with pytest.raises(ValueError, match=r"'spectra'\], sheet= chooses"):
+        hsi.read_spectra(path)
+    path.write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(ValueError, match="not an Excel workbook"):
+        hsi.read_spectra(path)
+
+
+@pytest.mark.parametrize("name", ["oils.sli", "oils.hdr"])
+def test_a_library_from_spectral_python(tmp_path, name):
+    header = {"wavelength": WAVELENGTHS, "spectra names": ["a", "b", "c"]}
+    envi.SpectralLibrary(np.array(SPECTRA), header).save(str(tmp_path / "oils"))
+    X, y, groups = hsi.read_spectra(tmp_path / name)
+    assert_allclose(X, SPECTRA, rtol=1e-6)
+    assert (X.columns.tolist(), y.tolist(), groups) == (WAVELENGTHS, ["a", "b", "c"], None)
+
+
+def test_estimators_accept_the_table(read):
+    X, y, _ = read(CLEAN, label="oil")
+    model = make_pipeline(hsi.SNV(), StandardScaler(), LogisticRegression()).fit(X, y)
+    assert model[0].wavelengths_in_.tolist() == WAVELENGTHS
+    assert LogisticRegression().fit(X, y).predict(X).shape == model.predict(X).shape == (3,)
+
+
+def test_mayonnaise(data_folder):
+    path = data_folder / "nir_mayonnaise" / "derived_spectra.csv"
+    X, y, groups = hsi.read_spectra(path, label="oil_type", group="sample")
+    table = pd.read_csv(path)
+    assert X.columns.tolist() == list(range(1100, 2501, 4))
+    assert_allclose(X, table.iloc[:, 3:], rtol=1e-14)
+    assert_array_equal(y, table["oil_type"].to_numpy(), strict=True)
+    assert_array_equal(groups, np.arange(162) // 3)

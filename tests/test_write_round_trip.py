@@ -1,0 +1,87 @@
+"""What is written reads back the same, through every format."""
+
+import numpy as np
+import pytest
+import rasterio
+from numpy.testing import assert_array_equal
+
+import sk_hsi as hsi
+
+NAMES = ["a.hdr", "a.img", "a.dat.hdr", "a.raw", "a.bil", "a.bip", "a.bsq", "a.tif", "a.TIFF"]
+TYPES = ["u1", "i1", "i2", ">u2", "i4", "u4", "i8", "f2", "f4", ">f8"]
+
+
+def random_cube(rng):
+    shape = rng.integers(1, 7, 3)
+    bands = shape[2]
+    place = {
+        "crs": rasterio.CRS.from_epsg(rng.choice([4326, 32633, 32719, 3035])).to_wkt(),
+        "transform": (0.25, 0, rng.integers(-90, 90) / 4, 0, -0.5, rng.integers(-90, 90) / 4),
+    }
+    options = [
+        {"wavelengths": rng.uniform(400, 2500, bands), "widths": np.arange(bands) + 1.5},
+        {"bad_bands": np.arange(1, bands, 2)},
+        {"nodata": rng.choice([0, 3, -9999])},
+        {"gain": rng.random(bands), "offset": rng.random(bands)},
+        place,
+    ]
+    chosen = {key: value for item in options if rng.random() < 0.6 for key, value in item.items()}
+    return hsi.Cube(rng.uniform(0, 9, shape).astype(rng.choice(TYPES)), **chosen)
+
+
+def assert_same_place(read, original):
+    assert read.transform == original.transform
+    crs = [item.crs and rasterio.CRS.from_wkt(item.crs).to_epsg() for item in (read, original)]
+    assert crs[0] == crs[1]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_cubes(tmp_path, name):
+    rng = np.random.default_rng(NAMES.index(name))
+    for attempt in range(6):
+        cube, path = random_cube(rng), tmp_path / str(attempt) / name
+        hsi.write_cube(path, cube)
+        read = hsi.read_cube(path)
+        assert_array_equal(np.asarray(read), np.asarray(cube), strict=True)
+        for attribute in ("wavelengths", "widths", "bad_bands"):
+            assert_array_equal(getattr(read, attribute), getattr(cube, attribute))
+        assert_same_place(read, cube)
+        with pytest.raises(ValueError, match="is an input"):
+            hsi.write_cube(path, read)
+
+
+@pytest.mark.parametrize("name", ["a.hdr", "a.tif"])
+@pytest.mark.parametrize("other", ["b.hdr", "b.tif"])
+@pytest.mark.parametrize(("classes", "fill"), [([1, 2, 3], 0), ([0, 1, 4], -1), ([2, 300], 0)])
+def test_labels_and_their_copies(tmp_path, name, other, classes, fill):
+    rng = np.random.default_rng(len(classes))
+    like = hsi.Cube(
+        np.ones((7, 9, 1)),
+        crs=rasterio.CRS.from_epsg(32633).to_wkt(),
+        transform=(30, 0, 1000, 0, -30, 5000),
+    )
+    labels = rng.choice([*classes, fill], (7, 9))
+    names = {label: f"blé {label}" for label in classes}
+    colours = {label: tuple(rng.integers(0, 256, 3).tolist()) for label in classes}
+    hsi.write_labels(tmp_path / name, labels, like=like, class_names=names, colours=colours)
+    first = hsi.read_labels(tmp_path / name, unlabelled=fill)
+    hsi.write_labels(tmp_path / other, first)
+    for read in (first, hsi.read_labels(tmp_path / other, unlabelled=fill)):
+        assert_array_equal(read, labels)
+        # ENVI also has a name for every value between the classes.
+        assert names.items() <= read.class_names.items()
+        assert colours.items() <= read.colours.items()
+        assert_same_place(read, like)
+    with pytest.raises(ValueError, match="is an input"):
+        hsi.write_labels(tmp_path / name, first)
+
+
+@pytest.mark.parametrize("name", ["a.hdr", "a.tif"])
+def test_a_real_tile(data_folder, tmp_path, name):
+    tiles = (hsi.read_cube(file) for file in sorted(data_folder.glob("enmap_potsdam/**/*.tif")))
+    cube = next(tile for tile in tiles if tile.shape[2] > 1)
+    hsi.write_cube(tmp_path / name, cube)
+    read = hsi.read_cube(tmp_path / name)
+    assert_array_equal(read, cube)
+    assert_array_equal(read.wavelengths, cube.wavelengths)
+    assert_same_place(read, cube)
