@@ -16,6 +16,7 @@ from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
 from .cleaning import COPODOutlierRemover as COPODOutlierRemover
 from .cleaning import DeadPixelRepair as DeadPixelRepair
+from .cleaning import ExposureFilter as ExposureFilter
 from .cleaning import OutlierRemover as OutlierRemover
 from .cleaning import RXDOutlierRemover as RXDOutlierRemover
 from .cleaning import SOSOutlierRemover as SOSOutlierRemover
@@ -44,7 +45,10 @@ from .model_selection import PipelineSearchCV as PipelineSearchCV
 from .model_selection import SpatialKFold as SpatialKFold
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV
+from .preprocessing import BandSelector as BandSelector
+from .preprocessing import ContinuumRemover as ContinuumRemover
 from .preprocessing import SavitzkyGolay as SavitzkyGolay
+from .preprocessing import SpectralIndex as SpectralIndex
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
@@ -54,5 +58,6 @@ from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
 from .report import MapDisplay as MapDisplay
 from .sensors import MosaicSensor as MosaicSensor
+from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
 
 __version__: str

@@ -33,6 +33,8 @@ def settings():
             }
         ],
         "Pixelwise": [{"transformer": PCA(1)}],
+        # The default, NDVI, rightly refuses the checks' tables, which have no wavelengths.
+        "SpectralIndex": [{"index": (0, -1), "unit": "column"}],
         "SpectralMLPClassifier": [
             {"hidden_layer_sizes": (16,), "max_epochs": 3, "learning_rate": 0.03}
         ],

@@ -3,6 +3,7 @@
 from ._background import BackgroundRemover
 from ._copod import COPODOutlierRemover
 from ._dead import DeadPixelRepair
+from ._exposure import ExposureFilter
 from ._pyod import OutlierRemover
 from ._rxd import RXDOutlierRemover
 from ._sos import SOSOutlierRemover
@@ -12,6 +13,7 @@ __all__ = [
     "BackgroundRemover",
     "COPODOutlierRemover",
     "DeadPixelRepair",
+    "ExposureFilter",
     "OutlierRemover",
     "RXDOutlierRemover",
     "SOSOutlierRemover",

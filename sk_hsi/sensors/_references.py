@@ -1,0 +1,79 @@
+"""White and dark references, reduced to the smallest array that broadcasts against an image."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ..core._blocks import BLOCK_VALUES, Array
+from ..core._cube import Cube
+
+# Lines of one panel differ in brightness by less than this share; a frame's rows may not.
+LINE_SPREAD = 0.1
+
+
+def as_reference(name: str, reference: Any) -> Cube:
+    """View a number, a spectrum, a line or an image as a cube."""
+    if isinstance(reference, Cube):
+        return reference
+    values = np.asanyarray(reference)
+    if values.ndim > 3 or not values.size or values.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} must be a Cube or numbers of shape (bands,), (cols, bands) or (rows, cols, "
+            f"bands), not {values.dtype} of shape {values.shape}."
+        )
+    return Cube(values[(None,) * (3 - values.ndim)])
+
+
+def mean_line(cube: Cube, whole: bool = False) -> tuple[Array, Array]:
+    """Average the lines, or all the pixels, skipping missing values; add each line's brightness."""
+    rows, cols, n_bands = cube.shape
+    total, count = np.zeros((2, 1, 1 if whole else cols, n_bands))
+    axes, levels = (0, 1) if whole else 0, []
+    step = max(8 * BLOCK_VALUES // (cols * n_bands), 1)
+    with np.errstate(invalid="ignore"):
+        for start in range(0, rows, step):
+            values = cube.read(start, start + step)
+            known = np.isfinite(values)
+            values = np.where(known, values, 0)
+            total += values.sum(axes, float)
+            count += known.sum(axes)
+            levels.append(values.sum((1, 2), float) / known.sum((1, 2)))
+        brightness = np.concatenate(levels)
+        return total / count, brightness[np.isfinite(brightness)]
+
+
+def reduce_reference(name: str, cube: Cube, layout: str, heights: Collection[int]) -> Array:
+    """Return a reference as ``(1 or rows, 1 or cols, 1 or bands)``, with NaN where it is bad.
+
+    ``heights`` are those of the images to calibrate.
+    """
+    rows = cube.shape[0]
+    if layout == "frame":
+        values = np.array(cube)
+    else:
+        values, brightness = mean_line(cube, whole=layout == "spectrum")
+        doubt = None
+        if rows > 1 and rows in heights:
+            doubt = f"has {rows} lines, as the image has"
+        elif name == "white" and brightness.size:
+            uneven = np.ptp(brightness) > LINE_SPREAD * abs(brightness.mean())
+            doubt = f"has lines over {LINE_SPREAD:.0%} apart in brightness" if uneven else None
+        if doubt and layout == "auto":
+            raise ValueError(
+                f"The {name} reference {doubt}, so it may be a frame or a scan. Set "
+                "layout='lines' to average its lines, or layout='frame' to use it pixel by pixel."
+            )
+    values[..., cube.bad_bands] = np.nan
+    return values
+
+
+def check_size(shape: tuple[int, ...], *references: Array) -> None:
+    """Refuse an image that the references do not cover exactly."""
+    for reference in references:
+        for what, own, wanted in zip(("rows", "columns"), reference.shape, shape, strict=False):
+            if own not in (1, wanted):
+                raise ValueError(
+                    f"The image has {wanted} {what}, but a reference has {own}. Crop them alike, "
+                    "or set layout='spectrum' to average the reference into one spectrum."
+                )
