@@ -56,6 +56,8 @@ class Pixels:
     wavelengths: Array | None = None
     bands: Array | None = None
     computed: Array | None = None
+    # Set if the rows are all the pixels of this strip, in order, so they can share its values.
+    whole_strip: int | None = None
 
     ndim = 2
 
@@ -104,6 +106,9 @@ class Pixels:
 
     def look_up(self) -> tuple[Array, Array]:
         """Read the values and the state of these rows from their images."""
+        if self.whole_strip is not None:
+            strip = next(iter(self.images.values())).strip(self.whole_strip)
+            return strip.table.astype(self.dtype, copy=False), strip.state.reshape(-1)
         parts = list(self.by_strip())
         if len(parts) == 1:
             values, state = self._read(*parts[0])
@@ -147,6 +152,7 @@ class Pixels:
             groups=None,
             merge_ids=None,
             computed=None,
+            whole_strip=None,
         )
 
     def with_bands(self, bands: Array) -> "Pixels":
@@ -191,7 +197,7 @@ class Pixels:
             # Raw values are cheap to read again, so a fold is no more than its indices.
             arrays["computed"] = None
         taken: dict[str, Any] = {k: None if v is None else v[rows] for k, v in arrays.items()}
-        return replace(self, **taken)
+        return replace(self, whole_strip=None, **taken)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "computed": None} if self.is_raw else vars(self)

@@ -10,6 +10,7 @@ from sklearn.model_selection._validation import _score as score
 from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures as warn_or_raise_about_fit_failures,
 )
+from sklearn.tree._tree import Tree
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils._set_output import _get_output_config as get_output_config
@@ -24,6 +25,7 @@ __all__ = [
     "MultimetricScorer",
     "PassthroughScorer",
     "StrOptions",
+    "Tree",
     "check_feature_names_in",
     "check_method_params",
     "fit_context",

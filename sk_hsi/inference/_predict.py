@@ -1,99 +1,135 @@
-"""From a fitted model and a cube to a map."""
+"""From a fitted model and a cube to a map, in memory or on disk."""
 
-import warnings
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
-from ..core._convert import find_data, pixels_at
 from ..core._cube import Cube, as_cube, is_several
-from ..core._image import MASKED, CubeImage
-from ..core._workspace import Workspace
-
-STRIP_VALUES = 2**22
-CACHE_BYTES = 2**27
-
-
-def first_of_ours(model: Any) -> Any:
-    """Return the estimator that recorded which bands the model was trained on, or None."""
-    while model is not None and not hasattr(model, "bands_in_"):
-        if isinstance(model, Pipeline):
-            model = next((s for _, s in model.steps if s not in (None, "passthrough")), None)
-        else:
-            model = getattr(model, "best_estimator_", None)
-    return model
-
-
-def _bands_for(model: Any, cube: Cube) -> Array:
-    """Return the bands of the cube that the model takes."""
-    n_bands, record = cube.shape[2], first_of_ours(model)
-    if record is not None and record.n_cube_bands_in_ == n_bands:
-        return record.bands_in_
-    expected = getattr(record or model, "n_features_in_", None)
-    if expected == n_bands:
-        return np.arange(n_bands)
-    good = np.flatnonzero(find_data(cube)[1])
-    if expected not in (None, len(good)):
-        trained = getattr(record, "n_cube_bands_in_", None) or expected
-        bad = f" ({len(good)} of them good)" if len(good) < n_bands else ""
-        raise ValueError(
-            f"The cube has {n_bands} bands{bad}, but the model was fitted on {trained}."
-        )
-    return good
-
+from ..core._files import PathLike
+from ..io import read_cube
+from ._sinks import Sink, label_file, memory_sink, probability_file
+from ._strips import predict_strips
 
 def default_fill(classes: Array) -> Any:
     """Return a value that is not a class: 0 if possible, and "" among strings."""
-    if classes.dtype.kind in "OSU" and isinstance(classes[0], str):
+    if isinstance(classes[0], str):
         return ""
     return 0 if 0 not in classes else min(int(classes.min()), 0) - 1
 
 
-def predict_strips(model: Any, cube: Cube, method: str) -> Iterator[tuple[slice, Array, Array]]:
-    """Yield the lines of each strip, which of its pixels get a result, and those results.
-
-    Steps read what they need around a strip from the image behind the pixels, and the workspace
-    keeps what they measure on the whole image from one strip to the next.
-    """
-    workspace = Workspace(STRIP_VALUES, CACHE_BYTES, keep_images=True)
-    image = CubeImage(cube, _bands_for(model, cube), workspace)
-    try:
-        for number, strip in enumerate(image.strips()):
-            known = strip.usable
-            row, col = known.nonzero()
-            if not len(row):
-                yield strip.lines, known, np.empty(0)
-                continue
-            with warnings.catch_warnings():
-                # A model fitted on a DataFrame of spectra is as good for a cube.
-                warnings.filterwarnings("ignore", "X does not have valid feature names")
-                results = getattr(model, method)(pixels_at([image], [(row + strip.start, col)]))
-            for derived in workspace.kept:
-                if derived.step._masks:
-                    known &= derived.strip(number).state & MASKED == 0
-            yield strip.lines, known, np.asarray(results)[known[row, col]]
-    finally:
-        workspace.kept.clear()
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
-def predict_map(model: Any, cube: Any, *, fill: Any = None) -> Any:
+def _cube_for(model: Any, source: Any) -> Cube:
+    """Demosaic a raw frame, or wrap an array."""
+    if getattr(source, "ndim", 3) != 2:
+        return as_cube(source)
+    if getattr(model, "sensor_", None) is None:
+        raise ValueError(
+            f"predict_map takes a cube of shape (rows, cols, bands), not {source.shape}. For a "
+            "table use model.predict; for a raw mosaic frame, save the model with its sensor."
+        )
+    return model.sensor_.demosaic(source)
+
+
+def _predict_one(
+    model: Any,
+    cube: Cube,
+    output: Any,
+    probabilities: Any,
+    fill: Any,
+    names: Any,
+    progress: bool,
+    inputs: list[Path],
+) -> Any:
+    classes = np.asarray(model.classes_)
+    fill = default_fill(classes) if fill is None else fill
+    sinks: dict[str, Sink] = {}
+    with ExitStack() as files:
+        if output is None:
+            mixed = isinstance(fill, str) != isinstance(classes[0], str)
+            dtype = object if mixed else np.promote_types(classes.dtype, np.min_scalar_type(fill))
+            labels: Any = np.full(cube.shape[:2], fill, dtype)
+            sinks["predict"] = memory_sink(labels)
+        else:
+            labels = Path(output)
+            file = label_file(labels, cube, classes, fill, names, inputs)
+            sinks["predict"] = files.enter_context(file)
+        if _is_path(probabilities):
+            shares: Any = Path(probabilities)
+            file = probability_file(shares, cube, classes, names, inputs)
+            sinks["predict_proba"] = files.enter_context(file)
+        elif probabilities:
+            shares = np.full((*cube.shape[:2], len(classes)), np.nan, np.float32)
+            sinks["predict_proba"] = memory_sink(shares)
+        for lines, known, results in predict_strips(model, cube, list(sinks), progress):
+            for take, values in zip(sinks.values(), results or [classes[:0]] * 2, strict=False):
+                take(lines, known, values)
+    return (labels, shares) if probabilities else labels
+
+
+def _one_each(value: Any, count: int, name: str) -> list[Any]:
+    """Return a setting for each of several cubes."""
+    if value is None or isinstance(value, bool):
+        return [value] * count
+    if _is_path(value) or len(value) != count:
+        raise ValueError(f"For a list of {count} cubes, {name} must be a list of {count} paths.")
+    return list(value)
+
+
+def _check_distinct(outputs: list[Any]) -> None:
+    """Refuse outputs that would replace each other; ENVI files of one stem share a header."""
+    paths = [Path(path).resolve() for path in outputs if _is_path(path)]
+    files = [p if p.suffix.lower().startswith(".tif") else p.with_suffix("") for p in paths]
+    if len(set(files)) < len(files):
+        raise ValueError("Two of the outputs have the same name, so one would replace the other.")
+
+
+def predict_map(
+    model: Any,
+    cube: Any,
+    output: Any = None,
+    *,
+    probabilities: Any = False,
+    fill: Any = None,
+    class_names: Mapping[Any, str] | None = None,
+    progress: bool = True,
+) -> Any:
     """Classify every pixel of a cube.
+
+    The cube is read and classified a strip of lines at a time, so with ``output`` it may be far
+    larger than memory. The labels do not depend on the strips.
 
     Parameters
     ----------
     model : fitted classifier, pipeline or search
-    cube : Cube, 3-D array, or a list of either
-        With the bands of the training cubes.
+    cube : Cube, 3-D array, path, or a list of those
+        With the bands of the training cubes. A model that was saved with its sensor also takes
+        raw 2-D frames.
+    output : path, or a list with one for each cube, optional
+        A GeoTIFF or ENVI file for the map, as in `write_labels`. It appears once it is complete.
+    probabilities : bool, path, or a list with a path for each cube, default=False
+        Also return, or write, each class's probability in the order of ``model.classes_``, with
+        NaN where the map has ``fill``.
     fill : label, optional
         For no-data and masked pixels. By default 0; -1 if 0 is a class; and "" among strings.
+    class_names : dict, optional
+        The name of each label, for the files; by default those saved with the model.
+    progress : bool, default=True
+        Show a progress bar for a large cube, in a terminal or notebook.
 
     Returns
     -------
-    ndarray of shape (rows, cols), or a list of them
+    labels : ndarray of shape (rows, cols), or the path written
+    probabilities : ndarray of shape (rows, cols, n_classes), or the path written
+        Only if asked for. For a list of cubes, the result is a list with an entry for each.
 
     Examples
     --------
@@ -104,14 +140,24 @@ def predict_map(model: Any, cube: Any, *, fill: Any = None) -> Any:
     >>> predict_map(model, np.array([[[0.5], [np.nan], [8.5]]]))
     array([[1, 0, 2]])
     """
-    if is_several(cube):
-        return [predict_map(model, one, fill=fill) for one in cube]
-    check_is_fitted(model)
-    cube, classes = as_cube(cube), np.asarray(model.classes_)
-    fill = default_fill(classes) if fill is None else fill
-    mixed = isinstance(fill, str) != isinstance(classes[0], str)
-    dtype = object if mixed else np.promote_types(classes.dtype, np.min_scalar_type(fill))
-    labels = np.full(cube.shape[:2], fill, dtype)
-    for lines, known, results in predict_strips(model, cube, "predict"):
-        labels[lines][known] = results
-    return labels
+    if not hasattr(model, "classes_"):
+        check_is_fitted(model)
+        raise ValueError("predict_map needs a classifier, or a search fitted with refit=True.")
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise ValueError("This model gives no probabilities: it has no predict_proba.")
+    several = is_several(cube) or (isinstance(cube, list | tuple) and _is_path(cube[0]))
+    sources, outputs, shares = [cube], [output], [probabilities]
+    if several:
+        sources = list(cube)
+        outputs = _one_each(output, len(cube), "output")
+        shares = _one_each(probabilities, len(cube), "probabilities")
+    _check_distinct(outputs + shares)
+    # Files are opened first, so that no output can replace one that is yet to be read.
+    sources = [read_cube(source) if _is_path(source) else source for source in sources]
+    inputs = [file for source in sources for file in getattr(source, "files", ())]
+    names = getattr(model, "class_names_", None) if class_names is None else class_names
+    maps = [
+        _predict_one(model, _cube_for(model, source), *targets, fill, names, progress, inputs)
+        for source, *targets in zip(sources, outputs, shares, strict=True)
+    ]
+    return maps if several else maps[0]

@@ -1,0 +1,76 @@
+"""Where the results of each strip go: an array or a file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core._blocks import Array
+from ..core._cube import Cube
+from ..core._files import PathLike
+from ..io._write import cube_writer, labels_writer
+from ..io._write_classes import label_numbers, names_by_label
+
+# Takes the lines of a strip, which of its pixels have a result, and those results.
+Sink = Callable[[slice, Array, Any], None]
+
+
+def _place(target: Array, known: Array, results: Any) -> Array:
+    """Put a strip's results in their pixels, and leave the others as they are."""
+    if known.all():
+        target[:] = results.reshape(target.shape)
+    elif known.any():
+        target[known] = results
+    return target
+
+
+def memory_sink(target: Array) -> Sink:
+    """Fill an array of the whole image's size."""
+
+    def take(lines: slice, known: Array, results: Any) -> None:
+        _place(target[lines], known, results)
+
+    return take
+
+
+@contextmanager
+def label_file(
+    path: PathLike, cube: Cube, classes: Array, fill: Any, names: Any, inputs: list[Path]
+) -> Iterator[Sink]:
+    """Write labels as the numbers that `write_labels` would give them."""
+    if isinstance(classes[0], str):
+        fill = None
+        # Text labels are their own names, unless those say which number each takes.
+        names = names if names and set(classes) <= set(names.values()) else None
+    elif fill in classes:
+        raise ValueError(f"fill={fill} is a class, so a file cannot use it to mean no data.")
+    (numbers,), names, nodata = label_numbers(classes[None], names_by_label(names), fill)
+    order = np.argsort(classes)
+    with labels_writer(
+        path, cube, classes=numbers, nodata=nodata, class_names=names, inputs=inputs
+    ) as write:
+
+        def take(lines: slice, known: Array, results: Any) -> None:
+            found = numbers[order[np.searchsorted(classes, results, sorter=order)]]
+            write(lines.start, _place(np.full(known.shape, nodata), known, found))
+
+        yield take
+
+
+@contextmanager
+def probability_file(
+    path: PathLike, cube: Cube, classes: Array, names: Any, inputs: list[Path]
+) -> Iterator[Sink]:
+    """Write one band for each class."""
+    bands = [(names or {}).get(label, label) for label in classes.tolist()]
+    with cube_writer(path, cube, band_names=bands, inputs=inputs) as write:
+
+        def take(lines: slice, known: Array, results: Any) -> None:
+            empty = np.full((*known.shape, len(bands)), np.nan, np.float32)
+            write(lines.start, _place(empty, known, results))
+
+        yield take
+
+

@@ -1,0 +1,173 @@
+"""Models on disk, without pickle."""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .. import __version__
+from ..core._cube import Cube
+from ..core._files import PathLike, atomic_write
+from ._model import trained_wavelengths, winner
+from ._trust import check_indices, parts, trusted_types, type_name
+
+# The archive's comment, which can be read before anything in it is looked at.
+FORMAT = 1
+STAMP = "sk_hsi model, format {}"
+
+MAX_BYTES = 2**33
+MAX_SCHEMA_BYTES = 2**29
+MAX_OBJECTS = 10**7
+MAX_DEPTH = 200
+
+
+def _in_memory(cube: Cube) -> Cube:
+    """Return a cube that refers to no file."""
+    return Cube(np.asarray(cube), cube.wavelengths, bad_bands=cube.bad_bands)
+
+
+def save_model(
+    model: Any,
+    path: PathLike,
+    *,
+    class_names: Mapping[Any, str] | None = None,
+    wavelengths: ArrayLike | None = None,
+    sensor: Any = None,
+    trusted: Iterable[Any] = (),
+) -> None:
+    """Write a fitted model to one file, which `load_model` opens without running code from it.
+
+    The file is read back before it takes its name, so a model that would not load is refused now.
+
+    Parameters
+    ----------
+    model : fitted estimator, pipeline or search
+        Of a search, the best estimator is saved.
+    path : path
+    class_names : dict, optional
+        The name of each label, for the maps that `predict_map` writes.
+    wavelengths : array-like, optional
+        Those of the training data, in nanometres. Needed only if the model could not record them:
+        when it was fitted on an array, or starts with a step that is not ours.
+    sensor : MosaicSensor, optional
+        Lets `predict_map` take raw frames.
+    trusted : list of types or their names, optional
+        Types of your own that the model holds. `load_model` needs the same list.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sk_hsi import load_model, save_model
+    >>> path = getfixture("tmp_path") / "belt.skhsi"
+    >>> model = GaussianNB().fit([[0], [1], [8], [9]], [1, 1, 2, 2])
+    >>> save_model(model, path, class_names={1: "sound", 2: "rot"})
+    >>> load_model(path).class_names_
+    {1: 'sound', 2: 'rot'}
+    """
+    from skops.io import dump
+
+    model = winner(model)
+    check_is_fitted(model)
+    class_names = getattr(model, "class_names_", None) if class_names is None else class_names
+    if class_names is not None and not isinstance(class_names, Mapping):
+        raise ValueError("class_names must be a dict from each label to its name.")
+    notes = {
+        "class_names_": class_names and dict(class_names),
+        "wavelengths_": trained_wavelengths(model, wavelengths),
+        "sensor_": getattr(model, "sensor_", None) if sensor is None else sensor,
+        "versions_": {"sk_hsi": __version__, "scikit-learn": version("scikit-learn")},
+    }
+    content = {"model": model, "notes": notes}
+    # A reference that a step was given as a file must travel with the model.
+    cubes = {id(part): _in_memory(part) for part in parts(content) if isinstance(part, Cube)}
+    content = copy.deepcopy(content, cubes) if cubes else content
+    with atomic_write(path) as file:
+        dump(content, file, compression=ZIP_DEFLATED, compresslevel=1)
+        with ZipFile(file, "a") as archive:
+            archive.comment = STAMP.format(FORMAT).encode()
+        _open(file, trusted, "The model")
+
+
+def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
+    """Open a file that `save_model` wrote. Nothing is unpickled, and no code in it is run.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of types or their names, optional
+        Further types that the file may hold.
+
+    Returns
+    -------
+    estimator
+        Ready to predict, with the attributes ``class_names_``, ``wavelengths_`` and ``sensor_``
+        (each None if unknown) and the ``versions_`` that saved it.
+
+    Examples
+    --------
+    >>> from sk_hsi import SNV, load_model, save_model
+    >>> path = getfixture("tmp_path") / "snv.skhsi"
+    >>> save_model(SNV().fit([[1, 2, 3]]), path, wavelengths=[900, 1000, 1100])
+    >>> load_model(path).wavelengths_
+    array([ 900., 1000., 1100.])
+    """
+    return _open(Path(path), trusted, str(path))
+
+
+def _count_objects(node: Any, known: dict[Any, int], depth: int = 0) -> int:
+    """Count what skops would visit. It follows an object each time that it is referred to."""
+    if not isinstance(node, dict | list):
+        return 0
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
+    children, key = (node.values(), node.get("__id__")) if isinstance(node, dict) else (node, None)
+    count = 1 + sum(_count_objects(child, known, depth + 1) for child in children)
+    if isinstance(key, int | str):
+        count = known.setdefault(key, count)
+    if count > MAX_OBJECTS:
+        raise ValueError(f"it holds more than {MAX_OBJECTS:,} objects")
+    return count
+
+
+def _check_archive(file: Path) -> None:
+    with ZipFile(file) as archive:
+        stamp = re.fullmatch(STAMP.format(r"(\d{1,6})").encode(), archive.comment)
+        if not stamp:
+            raise BadZipFile
+        if int(stamp[1]) > FORMAT:
+            raise ValueError(f"it has format {int(stamp[1])}, which needs a later sk_hsi")
+        size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES or archive.getinfo("schema.json").file_size > MAX_SCHEMA_BYTES:
+            raise ValueError(f"it unpacks to {size:,} bytes, which is past the limit")
+        _count_objects(json.loads(archive.read("schema.json")), {})
+
+
+def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
+    from skops.io import get_untrusted_types, load
+
+    try:
+        _check_archive(file)
+        needed = get_untrusted_types(file=file)
+        if unknown := sorted({*needed} - trusted_types() - {*map(type_name, trusted)}):
+            raise ValueError(
+                f"it holds {', '.join(unknown)}, which could run code. If you trust the source, "
+                "list those in trusted="
+            )
+        content = load(file, trusted=needed)
+        check_indices(content)
+        vars(content["model"]).update(content["notes"])
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except BadZipFile:
+        raise ValueError(f"{name} was not written by save_model, or is damaged.") from None
+    except Exception as error:  # A damaged file can fail in any way inside skops.
+        raise ValueError(f"{name} cannot be loaded: {str(error).rstrip('.')}.") from error
+    return content["model"]

@@ -1,0 +1,74 @@
+"""Run a model over a cube, a strip of lines at a time."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core._blocks import Array
+from ..core._convert import pixels_at
+from ..core._cube import Cube
+from ..core._image import MASKED, CubeImage
+from ..core._pixels import Pixels
+from ..core._progress import progress_bar
+from ..core._workspace import Workspace
+from ._model import bands_for, prediction_steps
+
+STRIP_VALUES = 2**22
+CACHE_BYTES = 2**27
+
+
+class Predicted(NamedTuple):
+    """Some lines, which of their pixels got a result, and each method's results for those."""
+
+    lines: slice
+    known: Array
+    results: list[Array]
+
+
+def _apply(steps: list[Any], X: Any, methods: Sequence[str]) -> tuple[Array | None, list[Array]]:
+    """Return the rows that were classified (None for all), and the result of each method."""
+    rows = None
+    with warnings.catch_warnings():
+        # A model fitted on a DataFrame of spectra is as good for a cube.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        for step in steps[:-1]:
+            X = step.transform(X)
+        if isinstance(X, Pixels) and X.masked.any():
+            # Most of a belt is background, which need not be classified.
+            X = X[rows := np.flatnonzero(~X.masked)]
+        return rows, [np.asarray(getattr(steps[-1], m)(X)) for m in methods if X.shape[0]]
+
+
+def predict_strips(
+    model: Any, cube: Cube, methods: Sequence[str], progress: bool = False
+) -> Iterator[Predicted]:
+    """Yield the results for each strip, from the top down.
+
+    Steps read what they need around a strip from the image behind the pixels, and the workspace
+    keeps what they measure on the whole image from one strip to the next.
+    """
+    workspace = Workspace(STRIP_VALUES, CACHE_BYTES, keep_images=True)
+    complete = cube.data.dtype.kind != "f" and cube.nodata is None
+    image = CubeImage(cube, bands_for(model, cube), workspace, complete)
+    steps, show = prediction_steps(model), progress and image.n_strips > 1
+    try:
+        with progress_bar(f"Mapping {cube.name or ''}", cube.shape[0], show) as advance:
+            for number, strip in enumerate(image.strips()):
+                known, results = strip.usable, []
+                if known.any():
+                    row, col = known.nonzero()
+                    X = pixels_at([image], [(row + strip.start, col)])
+                    X.whole_strip = number if len(X) == known.size else None
+                    rows, results = _apply(steps, X, methods)
+                    # The images also tell of masks that were set inside another estimator.
+                    if masking := [derived for derived in workspace.kept if derived.step._masks]:
+                        for derived in masking:
+                            known &= derived.strip(number).state & MASKED == 0
+                        keep = known[row, col] if rows is None else known[row[rows], col[rows]]
+                        results = [values[keep] for values in results]
+                yield Predicted(strip.lines, known, results)
+                advance(len(known))
+    finally:
+        workspace.kept.clear()

@@ -1,0 +1,87 @@
+"""What a model file may hold, and what is checked before any of it is used."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..core._sklearn import Tree
+
+# Types and functions that compute on arrays and do nothing else. skops itself trusts NumPy's
+# arrays and scikit-learn's public estimators.
+HARMLESS = {
+    "numpy.dtype",
+    "imblearn.pipeline.Pipeline",
+    "scipy.sparse._csr.csr_array",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.feature_selection._mutual_info.mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.utils._bunch.Bunch",
+    *(
+        f"pyod.models.{name.lower()}.{name}"
+        for name in "CBLOF COPOD ECOD GMM HBOS IForest INNE KNN LODA LOF MCD OCSVM PCA SOS".split()
+    ),
+}
+# Compiled code follows the indices in these without checking them, so `check_indices` does.
+INDEXED = {"sklearn.tree._tree.Tree"}
+
+
+def type_name(kind: Any) -> str:
+    """Return the name under which skops stores a type."""
+    return kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+
+
+@cache
+def trusted_types() -> frozenset[str]:
+    """Return the names that a model file may use, besides those that skops trusts."""
+    from imblearn.utils.testing import all_estimators
+
+    package = import_module("sk_hsi")
+    public = [getattr(package, name) for name in package.__all__]
+    kinds = [k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)]
+    kinds += [package.Cube, package.MosaicSensor, *(kind for _, kind in all_estimators())]
+    return frozenset({*map(type_name, kinds), *HARMLESS, *INDEXED})
+
+
+def parts(model: Any) -> Iterator[Any]:
+    """Yield every object that a model holds, once."""
+    waiting, seen = [model], set()
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or isinstance(part, type):
+            continue
+        seen.add(id(part))
+        yield part
+        if isinstance(part, dict):
+            waiting += part.values()
+        elif isinstance(part, list | tuple | set):
+            waiting += part
+        elif isinstance(part, np.ndarray):
+            waiting += list(part.flat) if part.dtype == object else []
+        else:
+            waiting += getattr(part, "__dict__", {}).values()
+
+
+def check_indices(model: Any) -> None:
+    """Refuse a decision tree that would lead scikit-learn outside its arrays, or round in a loop."""
+    for part in parts(model):
+        if not isinstance(part, Tree):
+            continue
+        if not 0 < part.node_count == part.capacity:
+            raise ValueError("a decision tree has the wrong number of nodes")
+        splits = np.flatnonzero(part.children_left != -1)
+        children = np.stack([part.children_left[splits], part.children_right[splits]])
+        features = part.feature[splits]
+        onward = (children > splits) & (children < part.node_count)
+        if not (onward.all() and ((features >= 0) & (features < part.n_features)).all()):
+            raise ValueError("a decision tree points outside itself")
+    for part in parts(model):
+        tree = getattr(part, "__dict__", {}).get("tree_")
+        if isinstance(tree, Tree) and tree.n_features != getattr(part, "n_features_in_", None):
+            raise ValueError("a decision tree reads more features than its estimator takes")

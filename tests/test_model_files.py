@@ -1,0 +1,157 @@
+import json
+import os
+import pickle
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from numpy.testing import assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+
+import sk_hsi as hsi
+
+from .estimators import ESTIMATORS, name_of
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+STOCK = [
+    RandomForestClassifier(3),
+    make_pipeline(StandardScaler(), RandomUnderSampler(), SVC()),
+    make_pipeline(make_union(hsi.MNF(2), hsi.SNV()), LinearDiscriminantAnalysis()),
+    make_pipeline(hsi.MNF(3), KNeighborsClassifier()),
+    CalibratedClassifierCV(GaussianNB(), cv=2),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.skhsi"
+
+
+@pytest.fixture
+def small():
+    return GaussianNB().fit([[0], [1], [8], [9]], [1, 1, 2, 2])
+
+
+def rewrite_schema(path, change):
+    with ZipFile(path) as archive:
+        members, comment = {n: archive.read(n) for n in archive.namelist()}, archive.comment
+    members["schema.json"] = change(members["schema.json"].decode())
+    with ZipFile(path, "w") as archive:
+        archive.comment = comment
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, *STOCK], ids=name_of)
+def test_a_loaded_model_makes_the_same_map(estimator, potatoes, potato_pixels, path, monkeypatch):
+    X, y, _ = potato_pixels
+    model = clone(estimator if is_classifier(estimator) else make_pipeline(estimator, GaussianNB()))
+    hsi.save_model(model.fit(X, np.array(list("_abcd"))[y]), path)
+    monkeypatch.setattr(pickle, "load", None)
+    monkeypatch.setattr(pickle, "loads", None)
+    loaded, cube = hsi.load_model(path), potatoes.cubes[1]
+    monkeypatch.undo()
+    assert_array_equal(hsi.predict_map(loaded, cube), hsi.predict_map(model, cube))
+
+
+@pytest.mark.parametrize("name", ["KNN", "LOF", "HBOS", "PCA", "MCD", "OCSVM", "COPOD", "SOS"])
+def test_pyod_detectors_are_saved(name, potato_pixels, path):
+    detector = getattr(pytest.importorskip(f"pyod.models.{name.lower()}"), name)()
+    X = np.asarray(potato_pixels[0])[::4, :8]
+    step = hsi.OutlierRemover(detector).fit(X)
+    hsi.save_model(step, path)
+    assert_array_equal(hsi.load_model(path).outlier_scores(X), step.outlier_scores(X))
+
+
+def test_a_search_is_saved_as_its_winner_with_its_bands(potatoes, path):
+    cubes = [hsi.Cube(cube.data, cube.wavelengths, bad_bands=[3]) for cube in potatoes.cubes]
+    X, y, _ = hsi.labelled_pixels(cubes, potatoes.labels)
+    search = hsi.PipelineSearchCV(GaussianNB(), {}, cv=3).fit(X, y)
+    hsi.save_model(search, path, class_names=potatoes.class_names)
+    hsi.save_model(hsi.load_model(path), path)
+    loaded, cube = hsi.load_model(path), potatoes.cubes[0]
+    assert isinstance(loaded, GaussianNB)
+    assert loaded.class_names_ == potatoes.class_names
+    assert_array_equal(loaded.wavelengths_, np.delete(cube.wavelengths, 3))
+    assert_array_equal(hsi.predict_map(loaded, cube), hsi.predict_map(search, cube))
+
+
+def test_given_wavelengths_guard_a_stock_model(small, path):
+    hsi.save_model(small, path, wavelengths=[500])
+    with pytest.raises(ValueError, match="differ"):
+        hsi.predict_map(hsi.load_model(path), hsi.Cube(np.ones((1, 1, 1)), [600]))
+
+
+def test_a_reference_file_travels_with_the_model(potatoes, potato_pixels, path):
+    X, y, _ = potato_pixels
+    hsi.write_cube(path.with_name("white.hdr"), np.full((3, 14, 32), 2, "f4"))
+    calibrator = hsi.ReflectanceCalibrator(hsi.read_cube(path.with_name("white.hdr")))
+    model = make_pipeline(calibrator, GaussianNB()).fit(X, y)
+    expected = hsi.predict_map(model, potatoes.cubes[0])
+    hsi.save_model(model, path)
+    path.with_name("white.img").unlink()
+    loaded = hsi.load_model(path)
+    assert_array_equal(hsi.predict_map(clone(loaded).fit(X, y), potatoes.cubes[0]), expected)
+
+
+def test_a_model_with_its_sensor_takes_raw_frames(path):
+    sensor, frame = hsi.MosaicSensor(2), np.random.default_rng(0).integers(1, 200, (8, 12), "u1")
+    X = hsi.to_pixels(sensor.demosaic(frame))
+    model = GaussianNB().fit(X, 1 + (np.asarray(X)[:, 0] > 100))
+    with pytest.raises(ValueError, match="with its sensor"):
+        hsi.predict_map(model, frame)
+    hsi.save_model(model, path, sensor=sensor)
+    assert_array_equal(hsi.predict_map(hsi.load_model(path), frame).ravel(), model.predict(X))
+
+
+def test_code_is_refused_unless_trusted(path):
+    model = FunctionTransformer(os.path.basename).fit([[1]])
+    with pytest.raises(ValueError, match=r"path\.basename, which could run code"):
+        hsi.save_model(model, path)
+    assert not path.exists()
+    hsi.save_model(model, path, trusted=[os.path.basename])
+    with pytest.raises(ValueError, match="could run code"):
+        hsi.load_model(path)
+    assert hsi.load_model(path, trusted=[os.path.basename]).func is os.path.basename
+
+
+def test_other_files_are_named_as_such(small, path):
+    hsi.save_model(small, path)
+    whole = path.read_bytes()
+    for content in (pickle.dumps(small), b"", whole[: len(whole) // 2]):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not written by save_model"):
+            hsi.load_model(path)
+    path.write_bytes(whole.replace(b"format 1", b"format 9"))
+    with pytest.raises(ValueError, match="needs a later sk_hsi"):
+        hsi.load_model(path)
+
+
+def test_a_tree_that_points_outside_itself_is_refused(path):
+    forest = RandomForestClassifier(1, bootstrap=False).fit([[0], [1]], [0, 1])
+    forest.estimators_[0].tree_.children_left[0] = 10**6
+    with pytest.raises(ValueError, match="points outside"):
+        hsi.save_model(forest, path)
+
+
+def test_files_past_the_limits_are_refused(small, path):
+    def shared(level):
+        inner = [shared(level - 1), {"__id__": level - 1}] if level > 1 else []
+        return {"__id__": level, "content": inner}
+
+    for schema, cause in [(json.dumps(shared(40)), "objects"), ("[" * 300 + "]" * 300, "levels")]:
+        hsi.save_model(small, path)
+        rewrite_schema(path, lambda _, schema=schema: schema)
+        with pytest.raises(ValueError, match=cause):
+            hsi.load_model(path)
