@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 
 import sk_hsi as hsi
-from sklearn.pipeline import make_pipeline
 
 from . import peers
 from .harness import Case, large_cube

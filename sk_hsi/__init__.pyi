@@ -31,7 +31,9 @@ from .core import to_pixels as to_pixels
 from .datasets import contaminate as contaminate
 from .datasets import load_indian_pines as load_indian_pines
 from .datasets import make_potatoes as make_potatoes
+from .inference import load_model as load_model
 from .inference import predict_map as predict_map
+from .inference import save_model as save_model
 from .io import LabelImage as LabelImage
 from .io import read_cube as read_cube
 from .io import read_labels as read_labels

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from rasterio.crs import CRS
 from numpy.testing import assert_array_equal
+from rasterio.crs import CRS
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -91,7 +91,9 @@ def test_labels_of_any_kind_go_to_a_file(belt, potato_pixels, classes):
     labels = hsi.predict_map(model.fit(X, np.array(classes)[y - 1]), path)
     hsi.write_labels(path.with_name("expected.tif"), labels)
     hsi.predict_map(model, path, path.with_name("map.tif"))
-    expected, written = (hsi.read_labels(path.with_name(f"{n}.tif")) for n in ("expected", "map"))
+    expected, written = (
+        hsi.read_labels(path.with_name(name), unlabelled=-1) for name in ("expected.tif", "map.tif")
+    )
     if isinstance(classes[0], str):
         expected, written = (np.vectorize(m.class_names.get)(m, "") for m in (expected, written))
     assert_array_equal(written, expected)
@@ -100,7 +102,7 @@ def test_labels_of_any_kind_go_to_a_file(belt, potato_pixels, classes):
 def test_a_failure_leaves_nothing_and_inputs_are_safe(belt, monkeypatch):
     model, path = belt
     before = {file: file.read_bytes() for file in path.parent.iterdir()}
-    with pytest.raises(ValueError, match="is an input"):
+    with pytest.raises(ValueError, match="choose another name"):
         hsi.predict_map(model, path, path.with_suffix(".dat"))
     with pytest.raises(ValueError, match="same name"):
         hsi.predict_map(model, path, path.with_name("a.img"), probabilities=path.with_name("a.dat"))

@@ -232,6 +232,8 @@ def labelled_pixels(
 
 def table_as_images(X: Array, image_shape: Sequence[int]) -> Pixels:
     """View a finite table as one or more row-major images of the same shape."""
+    if len(image_shape) != 2:
+        raise ValueError(f"image_shape is (rows, cols), without the bands: got {image_shape}.")
     rows, cols = image_shape
     if min(rows, cols) < 1 or len(X) % (rows * cols):
         raise ValueError(

@@ -57,6 +57,16 @@ def match_bands(estimator: Any, X: Any) -> Any:
     return X
 
 
+def _needs_no_validation(estimator: Any, X: Any) -> bool:
+    """Tell whether ``X`` is plainly what the estimator was fitted on."""
+    return (
+        (type(X) is Pixels or (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"))
+        and len(X) > 0
+        and X.shape[1] == estimator.n_features_in_
+        and "feature_names_in_" not in vars(estimator)
+    )
+
+
 def check_table(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Table:
     """Validate ``X`` and return it as `Pixels` or a numeric array.
 
@@ -71,8 +81,12 @@ def check_table(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Ta
     if reset:
         remember_bands(estimator, X)
     else:
-        check_is_fitted(estimator)
+        # scikit-learn's checks take longer than most steps do on one line of a camera.
+        if "n_features_in_" not in vars(estimator):
+            check_is_fitted(estimator, "n_features_in_")
         X = match_bands(estimator, X)
+        if _needs_no_validation(estimator, X):
+            return X
     if not isinstance(X, Pixels):
         return validate_data(
             estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows

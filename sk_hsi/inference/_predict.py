@@ -1,8 +1,8 @@
 """From a fitted model and a cube to a map, in memory or on disk."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
 from ..core._cube import Cube, as_cube, is_several
-from ..core._files import PathLike
 from ..io import read_cube
 from ._sinks import Sink, label_file, memory_sink, probability_file
 from ._strips import predict_strips
+
 
 def default_fill(classes: Array) -> Any:
     """Return a value that is not a class: 0 if possible, and "" among strings."""
@@ -157,7 +157,7 @@ def predict_map(
     inputs = [file for source in sources for file in getattr(source, "files", ())]
     names = getattr(model, "class_names_", None) if class_names is None else class_names
     maps = [
-        _predict_one(model, _cube_for(model, source), *targets, fill, names, progress, inputs)
-        for source, *targets in zip(sources, outputs, shares, strict=True)
+        _predict_one(model, _cube_for(model, source), path, share, fill, names, progress, inputs)
+        for source, path, share in zip(sources, outputs, shares, strict=True)
     ]
     return maps if several else maps[0]

@@ -72,5 +72,3 @@ def probability_file(
             write(lines.start, _place(empty, known, results))
 
         yield take
-
-

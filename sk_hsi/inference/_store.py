@@ -17,7 +17,7 @@ from .. import __version__
 from ..core._cube import Cube
 from ..core._files import PathLike, atomic_write
 from ._model import trained_wavelengths, winner
-from ._trust import check_indices, parts, trusted_types, type_name
+from ._trust import parts, secure_indices, trusted_types, type_name
 
 # The archive's comment, which can be read before anything in it is looked at.
 FORMAT = 1
@@ -162,7 +162,7 @@ def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
                 "list those in trusted="
             )
         content = load(file, trusted=needed)
-        check_indices(content)
+        secure_indices(content)
         vars(content["model"]).update(content["notes"])
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise

@@ -56,7 +56,8 @@ def predict_strips(
     try:
         with progress_bar(f"Mapping {cube.name or ''}", cube.shape[0], show) as advance:
             for number, strip in enumerate(image.strips()):
-                known, results = strip.usable, []
+                known = strip.usable
+                results: list[Array] = []
                 if known.any():
                     row, col = known.nonzero()
                     X = pixels_at([image], [(row + strip.start, col)])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.neighbors import BallTree, KDTree
 
 from ..core._sklearn import Tree
 
@@ -20,16 +21,33 @@ HARMLESS = {
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.feature_selection._mutual_info.mutual_info_classif",
     "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils._bunch.Bunch",
     *(
         f"pyod.models.{name.lower()}.{name}"
-        for name in "CBLOF COPOD ECOD GMM HBOS IForest INNE KNN LODA LOF MCD OCSVM PCA SOS".split()
+        for name in [
+            "CBLOF",
+            "COPOD",
+            "ECOD",
+            "GMM",
+            "HBOS",
+            "IForest",
+            "INNE",
+            "KNN",
+            "LODA",
+            "LOF",
+            "MCD",
+            "OCSVM",
+            "PCA",
+            "SOS",
+        ]
     ),
 }
-# Compiled code follows the indices in these without checking them, so `check_indices` does.
-INDEXED = {"sklearn.tree._tree.Tree"}
+# Compiled code follows the indices in these without checking them, so `secure_indices` does.
+INDEXED = (Tree, KDTree, BallTree)
 
 
 def type_name(kind: Any) -> str:
@@ -46,7 +64,7 @@ def trusted_types() -> frozenset[str]:
     public = [getattr(package, name) for name in package.__all__]
     kinds = [k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)]
     kinds += [package.Cube, package.MosaicSensor, *(kind for _, kind in all_estimators())]
-    return frozenset({*map(type_name, kinds), *HARMLESS, *INDEXED})
+    return frozenset({*map(type_name, [*kinds, *INDEXED]), *HARMLESS})
 
 
 def parts(model: Any) -> Iterator[Any]:
@@ -68,20 +86,27 @@ def parts(model: Any) -> Iterator[Any]:
             waiting += getattr(part, "__dict__", {}).values()
 
 
-def check_indices(model: Any) -> None:
-    """Refuse a decision tree that would lead scikit-learn outside its arrays, or round in a loop."""
+def _check_tree(tree: Any) -> None:
+    if not 0 < tree.node_count == tree.capacity:
+        raise ValueError("a decision tree has the wrong number of nodes")
+    splits = np.flatnonzero(tree.children_left != -1)
+    children = np.stack([tree.children_left[splits], tree.children_right[splits]])
+    features = tree.feature[splits]
+    # Children come after their parent, so every walk ends.
+    onward = (children > splits) & (children < tree.node_count)
+    if not (onward.all() and ((features >= 0) & (features < tree.n_features)).all()):
+        raise ValueError("a decision tree points outside itself")
+
+
+def secure_indices(model: Any) -> None:
+    """Check each decision tree, and rebuild each neighbour tree from its points."""
     for part in parts(model):
-        if not isinstance(part, Tree):
-            continue
-        if not 0 < part.node_count == part.capacity:
-            raise ValueError("a decision tree has the wrong number of nodes")
-        splits = np.flatnonzero(part.children_left != -1)
-        children = np.stack([part.children_left[splits], part.children_right[splits]])
-        features = part.feature[splits]
-        onward = (children > splits) & (children < part.node_count)
-        if not (onward.all() and ((features >= 0) & (features < part.n_features)).all()):
-            raise ValueError("a decision tree points outside itself")
-    for part in parts(model):
+        if isinstance(part, Tree):
+            _check_tree(part)
+        elif isinstance(part, KDTree | BallTree):
+            points, _, _, _, leaf_size, *_, metric, weights = part.__getstate__()
+            rebuilt = type(part)(points, leaf_size, metric, sample_weight=weights)
+            part.__setstate__(rebuilt.__getstate__())
         tree = getattr(part, "__dict__", {}).get("tree_")
         if isinstance(tree, Tree) and tree.n_features != getattr(part, "n_features_in_", None):
-            raise ValueError("a decision tree reads more features than its estimator takes")
+            raise ValueError("a decision tree reads other features than its estimator takes")
