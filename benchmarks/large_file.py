@@ -50,10 +50,11 @@ def main(gigabytes):
         print(f"{size / 1e9:.1f} GB mapped in {took:.0f} s, with {peak / 1e6:.0f} MB resident.")
         (folder / "map.tif").unlink()
         run = psutil.Popen([sys.executable, "-c", MAP], cwd=folder)
-        sleep(0.8 * took)
+        while run.poll() is None and not any(f.stat().st_size for f in folder.glob(".*/map.tif")):
+            sleep(0.02)
         run.kill()
         run.wait()
-        print("After a kill the folder holds:", *sorted(file.name for file in folder.iterdir()))
+        print("After a kill in mid-write the folder holds:", *sorted(file.name for file in folder.iterdir()))
 
 
 if __name__ == "__main__":

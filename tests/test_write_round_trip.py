@@ -69,7 +69,7 @@ def test_labels_and_their_copies(tmp_path, name, other, classes, fill):
     for read in (first, hsi.read_labels(tmp_path / other, unlabelled=fill)):
         assert_array_equal(read, labels)
         # ENVI also has a name for every value between the classes.
-        assert names.items() <= read.class_names.items()
+        assert names == read.class_names
         assert colours.items() <= read.colours.items()
         assert_same_place(read, like)
     with pytest.raises(ValueError, match="is an input"):

@@ -156,13 +156,17 @@ def _open_envi(header: Header, path: Path) -> Raster:
     names = header.names("class names", header.count("classes", 0))
     lookup = header.numbers("class lookup")
     levels = [] if lookup is None else [int(level) for level in np.nan_to_num(lookup)]
+    nodata = header.number("data ignore value")
     raster = Raster(
         data,
         [header.path, file],
-        nodata=header.number("data ignore value"),
+        nodata=nodata,
         gain=gain,
         offset=offset,
-        class_names={label: name for label, name in enumerate(names) if name},
+        # ENVI lists a name for every value up to the largest, whether it is a class or not.
+        class_names={
+            n: name for n, name in enumerate(names) if name not in ("", str(n)) and n != nodata
+        },
         colours=dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=False))),
     )
     _describe_bands(header, raster)
