@@ -54,7 +54,10 @@ def main(gigabytes):
             sleep(0.02)
         run.kill()
         run.wait()
-        print("After a kill in mid-write the folder holds:", *sorted(file.name for file in folder.iterdir()))
+        print(
+            "After a kill in mid-write the folder holds:",
+            *sorted(file.name for file in folder.iterdir()),
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -21,6 +21,7 @@ from sklearn.svm import SVC
 import sk_hsi as hsi
 
 from .estimators import ESTIMATORS, name_of
+from .saved_models import FOLDER, KEPT, output, pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -155,3 +156,17 @@ def test_files_past_the_limits_are_refused(small, path):
         rewrite_schema(path, lambda _, schema=schema: schema)
         with pytest.raises(ValueError, match=cause):
             hsi.load_model(path)
+
+
+@pytest.mark.parametrize("name", sorted({*KEPT, *(path.stem for path in FOLDER.glob("*.skhsi"))}))
+def test_released_files_give_what_they_gave(name):
+    model = hsi.load_model(FOLDER / f"{name}.skhsi")
+    scale = np.abs(model.expected_).max()
+    assert_allclose(output(model, pixels()[0]), model.expected_, atol=1e-3 * scale)
+
+
+def test_a_released_file_keeps_its_notes():
+    model = hsi.load_model(FOLDER / "belt.skhsi")
+    assert model.class_names_ == {1: "sound"}
+    assert_array_equal(model.wavelengths_, pixels()[0].wavelengths)
+    assert hsi.predict_map(model, np.arange(96.0).reshape(8, 12)).shape == (2, 3)
