@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
-from ..core._blocks import Array, as_float, float_dtype, sum_blocks
+from ..core._blocks import Array, check_finite, float_dtype, read_only, sum_blocks
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import kernel
 from ._bands import require_wavelengths
@@ -22,26 +22,34 @@ NAMED = {
     "wbi": (900, 970, "ratio"),
     "msi": (1600, 820, "ratio"),
 }
-BLOCK_ROWS = 2**14
+BLOCK_ROWS = 2**15
 
 
 @kernel
-def _indices(pairs: Array, is_ratio: Array, largest: float, out: Array) -> None:
-    for k in range(len(is_ratio)):
-        for i in range(len(pairs)):
-            a, b = np.float64(pairs[i, 2 * k]), np.float64(pairs[i, 2 * k + 1])
+def _indices(X: Array, columns: Array, is_ratio: Array, largest: float, out: Array) -> bool:
+    """Fill ``out``, and tell whether the values read were finite."""
+    finite = True
+    for k in range(len(columns)):
+        first, second = X[:, columns[k, 0]], X[:, columns[k, 1]]
+        for i in range(len(X)):
+            a, b = np.float64(first[i]), np.float64(second[i])
+            finite &= np.isfinite(a) & np.isfinite(b)
             top, bottom = (a, b) if is_ratio[k] else (a - b, abs(a) + abs(b))
             out[i, k] = min(max(top / bottom, -largest), largest) if bottom else 0.0
+    return finite
 
 
 def two_band_indices(X: Array, columns: Array, is_ratio: Array) -> Array:
     """Return an index for each pair of columns. No other column is read."""
     out = np.empty((len(X), len(columns)), float_dtype(X.dtype))
     largest = float(np.finfo(out.dtype).max)
+    if X.dtype != out.dtype:
+        X = X[:, columns.reshape(-1)].astype(out.dtype)
+        columns = np.arange(columns.size).reshape(-1, 2)
 
     def fill(rows: slice) -> None:
-        pairs = np.column_stack([X[rows, column] for column in columns.flat])
-        _indices(as_float(pairs), is_ratio, largest, out[rows])
+        if not _indices(read_only(X[rows]), columns, is_ratio, largest, out[rows]):
+            check_finite(X[rows])
 
     sum_blocks(fill, len(X), BLOCK_ROWS)
     return out

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core._blocks import BLOCK_VALUES, Array
+from ..core._blocks import BLOCK_VALUES, Array, read_only
 from ..core._cube import Cube
+from ..core._threads import kernel
 
 # Lines of one panel differ in brightness by less than this share; a frame's rows may not.
 LINE_SPREAD = 0.1
@@ -25,22 +26,33 @@ def as_reference(name: str, reference: Any) -> Cube:
     return Cube(values[(None,) * (3 - values.ndim)])
 
 
+@kernel
+def _add_lines(lines: Array, total: Array, count: Array, brightness: Array) -> None:
+    for i in range(len(lines)):
+        level, n_known = 0.0, 0
+        for k in range(len(total)):
+            known = np.isfinite(lines[i, k])
+            value = lines[i, k] if known else 0.0
+            total[k] += value
+            count[k] += known
+            level += value
+            n_known += known
+        brightness[i] = level / n_known
+
+
 def mean_line(cube: Cube, whole: bool = False) -> tuple[Array, Array]:
     """Average the lines, or all the pixels, skipping missing values; add each line's brightness."""
     rows, cols, n_bands = cube.shape
-    total, count = np.zeros((2, 1, 1 if whole else cols, n_bands))
-    axes, levels = (0, 1) if whole else 0, []
-    step = max(8 * BLOCK_VALUES // (cols * n_bands), 1)
+    total, count = np.zeros(cols * n_bands), np.zeros(cols * n_bands, np.int32)
+    brightness, step = np.empty(rows), max(BLOCK_VALUES // len(total), 1)
+    for start in range(0, rows, step):
+        lines = read_only(cube.read(start, start + step)).reshape(-1, len(total))
+        _add_lines(lines, total, count, brightness[start:])
+    sums, counts = (a.reshape(1, cols, n_bands) for a in (total, count))
+    if whole:
+        sums, counts = (a.sum(axis=1, keepdims=True) for a in (sums, counts))
     with np.errstate(invalid="ignore"):
-        for start in range(0, rows, step):
-            values = cube.read(start, start + step)
-            known = np.isfinite(values)
-            values = np.where(known, values, 0)
-            total += values.sum(axes, float)
-            count += known.sum(axes)
-            levels.append(values.sum((1, 2), float) / known.sum((1, 2)))
-        brightness = np.concatenate(levels)
-        return total / count, brightness[np.isfinite(brightness)]
+        return sums / counts, brightness[np.isfinite(brightness)]
 
 
 def reduce_reference(name: str, cube: Cube, layout: str, heights: Collection[int]) -> Array:
