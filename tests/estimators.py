@@ -19,9 +19,14 @@ def settings():
     pipeline = make_pipeline(hsi.SavitzkyGolay(1, 0), LogisticRegression())
     folds = KFold(2, shuffle=True, random_state=0)
     return {
+        "ComponentSelector": [
+            {"strategy": name} for name in ("eigenvalues", "entropy", "signatures", "separability")
+        ],
         "DeadPixelRepair": [{}, {"mask": "camera"}],
         "DropRows": [{"detector": hsi.RXDOutlierRemover()}],
         "ForestClassifier": [{"n_estimators": 5}],
+        "ImportanceSelector": [{"n_estimators": 5}],
+        "LandmarkIsomap": [{}, {"supervised": True}],
         "MNF": [{}, {"noise": "regression"}],
         "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
         "PipelineSearchCV": [
