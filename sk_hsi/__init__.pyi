@@ -40,9 +40,12 @@ from .io import read_labels as read_labels
 from .io import read_spectra as read_spectra
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
+from .metrics import bhattacharyya as bhattacharyya
+from .metrics import jeffries_matusita as jeffries_matusita
 from .metrics import sid as sid
 from .metrics import sid_sam as sid_sam
 from .metrics import spectral_angle as spectral_angle
+from .metrics import transformed_divergence as transformed_divergence
 from .model_selection import PipelineSearchCV as PipelineSearchCV
 from .model_selection import SpatialKFold as SpatialKFold
 from .preprocessing import MSC as MSC
