@@ -162,7 +162,8 @@ class PixelwiseStep(Step):
         if not isinstance(X, Pixels):
             return self._map(X)
         out = self._derive(X)
-        out.computed = self._map(np.asarray(X)) if X.whole_strip is None else out.look_up()[0]
+        if X.whole_strip is None:
+            out.computed = self._map(np.asarray(X))
         return out
 
     def _filter(self, strip: Strip, survey: Any) -> Strip:

@@ -153,17 +153,20 @@ class DerivedImage(Image):
         self.parent = parent
         self.step = step
 
-    def _once(self, name: str, compute: Any) -> Any:
-        if name not in self._notes:
-            self._notes[name] = compute()
-        return self._notes[name]
-
     def _filter(self, start: int, stop: int) -> Strip:
-        survey = self._once("survey", lambda: self.step._survey(self.parent))
-        return self.step._filter(self.parent.read(start, stop), survey)
+        if "survey" not in self._notes:
+            self._notes["survey"] = self.step._survey(self.parent)
+        return self.step._filter(self.parent.read(start, stop), self._notes["survey"])
 
     def _compute(self, start: int, stop: int) -> Strip:
         reach = self.step._reach()
-        if reach is None and self.n_strips > 1:
-            return self._once("whole", lambda: self._filter(0, self.shape[0])).crop(start, stop)
-        return self._filter(start - (reach or 0), stop + (reach or 0)).crop(start, stop)
+        reach = self.shape[0] if reach is None else reach
+        # A wide margin is shared by several strips, so that it adds at most half to the work.
+        tile_lines = -(-4 * reach // self.strip_lines) * self.strip_lines
+        if tile_lines <= self.strip_lines or self.n_strips == 1:
+            return self._filter(start - reach, stop + reach).crop(start, stop)
+        top, tile = start // tile_lines * tile_lines, self._notes.get("tile")
+        if tile is None or tile.start != top:
+            bottom = top + tile_lines
+            tile = self._notes["tile"] = self._filter(top - reach, bottom + reach).crop(top, bottom)
+        return tile.crop(start, stop)

@@ -62,7 +62,7 @@ def _needs_no_validation(estimator: Any, X: Any) -> bool:
     return (
         (type(X) is Pixels or (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu"))
         and len(X) > 0
-        and X.shape[1] == estimator.n_features_in_
+        and X.shape[1] == vars(estimator).get("n_features_in_")
         and "feature_names_in_" not in vars(estimator)
     )
 
@@ -84,7 +84,7 @@ def check_table(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Ta
         # scikit-learn's checks take longer than most steps do on one line of a camera.
         is_fitted = getattr(estimator, "__sklearn_is_fitted__", lambda: True)
         if "n_features_in_" not in vars(estimator) or not is_fitted():
-            check_is_fitted(estimator, "n_features_in_")
+            check_is_fitted(estimator)
         X = match_bands(estimator, X)
         if _needs_no_validation(estimator, X):
             return X
