@@ -57,11 +57,14 @@ from .preprocessing import SpectralIndex as SpectralIndex
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
+from .reduction import ICA as ICA
 from .reduction import MNF as MNF
+from .reduction import ComponentSelector as ComponentSelector
 from .reduction import MNFDenoiser as MNFDenoiser
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
 from .report import MapDisplay as MapDisplay
+from .report import SelectionDisplay as SelectionDisplay
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
 

@@ -1,7 +1,9 @@
 """Steps that make fewer features or fewer pixels."""
 
+from ._ica import ICA
 from ._mnf import MNF, MNFDenoiser
+from ._selector import ComponentSelector
 from ._srd import SRDBinner
 from ._sssw import SSSWBinner
 
-__all__ = ["MNF", "MNFDenoiser", "SRDBinner", "SSSWBinner"]
+__all__ = ["ICA", "MNF", "ComponentSelector", "MNFDenoiser", "SRDBinner", "SSSWBinner"]

@@ -1,5 +1,6 @@
 """Pictures of data and results."""
 
 from ._maps import MapDisplay
+from ._selection import SelectionDisplay
 
-__all__ = ["MapDisplay"]
+__all__ = ["MapDisplay", "SelectionDisplay"]

@@ -1,0 +1,190 @@
+"""A reducer that chooses its own number of components."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.decomposition import PCA, FastICA
+from sklearn.utils import Tags, get_tags
+
+from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
+from ..core._blocks import Array, as_float
+from ..core._sklearn import HasMethods, Interval, StrOptions
+from ..metrics._separability import class_moments
+from ._entropy import entropy_deviations
+from ._ica import ICA
+from ._mnf import MNF
+from ._strategies import before_knee, class_shares, last_differing, levelled_off, mean_separability
+
+SUPERVISED = ("signatures", "separability")
+
+
+def components_of(reducer: Any, X: Array) -> Array:
+    """Apply a fitted reducer to a numeric table, keeping its float type."""
+    if isinstance(reducer, PixelwiseStep):
+        return reducer._map(X)
+    values = as_float(X)
+    return np.ascontiguousarray(reducer.transform(values), values.dtype)
+
+
+def eigenvalues_of(reducer: Any) -> Array:
+    """Return the eigenvalues that order a fitted reducer's components."""
+    source = getattr(reducer, "kernel_pca_", reducer)
+    for name in ("eigenvalues_", "explained_variance_"):
+        if hasattr(source, name):
+            return np.array(getattr(source, name), float)
+    raise ValueError(f"{type(reducer).__name__} has no eigenvalues; choose another strategy.")
+
+
+def fit_reducer(reducer: Any, n: int, X: Any, y: Any) -> Any:
+    """Fit a clone with ``n`` components."""
+    reducer = clone(reducer).set_params(n_components=n)
+    if isinstance(reducer, PixelwiseStep):
+        return reducer.fit(X, y)
+    # In float32, the small eigenvalues that decide the cut would be lost in rounding.
+    return reducer.fit(as_float(np.asarray(X)).astype(float, copy=False), y)
+
+
+def cut_down(reducer: Any, n: int) -> Any:
+    """Drop all but ``n`` components from one of our linear steps, which saves a second fit."""
+    for name in {"components_", "mixing_"} & vars(reducer).keys():
+        setattr(reducer, name, getattr(reducer, name)[:n].copy())
+    reducer.n_components = reducer.n_components_ = n
+    return reducer
+
+
+class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
+    """Reduce spectra to as many components as a strategy finds worth keeping.
+
+    Parameters
+    ----------
+    reducer : estimator, default=MNF()
+        `MNF`, `ICA`, `NWFE`, `LandmarkIsomap`, or scikit-learn's ``PCA``, ``FastICA`` or
+        ``Isomap``. Its own ``n_components`` is ignored, and `ICA` stands in for ``FastICA``.
+        The first k independent components span the first k principal ones, so their number is
+        chosen on those.
+    strategy : {"auto", "eigenvalues", "entropy", "signatures", "separability"}, default="auto"
+        ``"eigenvalues"`` cuts at the knee of their logarithm. ``"entropy"`` does so for the
+        deviation of each component's local entropy, and needs images. ``"signatures"`` keeps up
+        to the last component in which class means differ, and ``"separability"`` until the mean
+        separability of class pairs levels off; both need ``y``. ``"auto"`` is ``"eigenvalues"``.
+    max_components : int, default=40
+        How many components are examined. A knee shows only if this is well beyond it.
+    measure : {"transformed_divergence", "jeffries_matusita"}, default="transformed_divergence"
+        For ``"separability"``.
+    image_shape : (int, int), optional
+        Lets the strategy and the reducer use images on a plain table of row-major images.
+
+    Attributes
+    ----------
+    n_components_ : int
+    curve_ : ndarray of shape (n_examined,)
+        What the strategy decided from, for component 1, 2 and so on.
+    strategy_ : str
+        The strategy that was used.
+    reducer_ : estimator
+        Fitted, with ``n_components_`` components.
+
+    References
+    ----------
+    Ibarrola-Ulzurrun, Marcello and Gonzalo-Martin, "Assessment of component selection strategies
+    in hyperspectral imagery", Entropy, 2017. They read the curves by eye; the rules are ours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import ComponentSelector
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 4)) @ rng.normal(size=(4, 50)) + rng.normal(0, 0.1, (2000, 50))
+    >>> ComponentSelector().fit_transform(X).shape
+    (2000, 4)
+    """
+
+    _parameter_constraints = {
+        **SpatialStep._parameter_constraints,
+        "reducer": [HasMethods(["fit", "transform"]), None],
+        "strategy": [StrOptions({"auto", "eigenvalues", "entropy", *SUPERVISED})],
+        "max_components": [Interval(Integral, 1, None, closed="left")],
+        "measure": [StrOptions({"transformed_divergence", "jeffries_matusita"})],
+    }
+    _min_rows = 2
+
+    def __init__(
+        self,
+        reducer: Any = None,
+        strategy: str = "auto",
+        *,
+        max_components: int = 40,
+        measure: str = "transformed_divergence",
+        image_shape: tuple[int, int] | None = None,
+    ) -> None:
+        self.reducer = reducer
+        self.strategy = strategy
+        self.max_components = max_components
+        self.measure = measure
+        self.image_shape = image_shape
+
+    def _reducer(self) -> Any:
+        if isinstance(self.reducer, FastICA):
+            names = ("algorithm", "fun", "fun_args", "max_iter", "tol", "random_state")
+            settings = {name: getattr(self.reducer, name) for name in names}
+            return ICA(**{name: value for name, value in settings.items() if value is not None})
+        return MNF() if self.reducer is None else self.reducer
+
+    @property
+    def _works_on_tables(self) -> bool:  # type: ignore[override]
+        return self.strategy != "entropy"
+
+    def _uses_image(self) -> bool:
+        reducer = self._reducer()
+        return self.strategy == "entropy" or (
+            isinstance(reducer, PixelwiseStep) and reducer._uses_image()
+        )
+
+    def _fit(self, X: Any, y: Any) -> None:
+        reducer = self._reducer()
+        if not hasattr(reducer, "n_components"):
+            raise ValueError(f"{type(reducer).__name__} has no n_components to choose.")
+        self.strategy_ = "eigenvalues" if self.strategy == "auto" else self.strategy
+        most = max(min(self.max_components, X.shape[1], len(X) - 1), 1)
+        ordered = PCA(random_state=0) if isinstance(reducer, ICA) else reducer
+        fitted = fit_reducer(ordered, most, X, y)
+        self.curve_, n = self._choose(fitted, most, X, y)
+        nested = isinstance(fitted, PixelwiseStep) and hasattr(fitted, "components_")
+        self.reducer_ = cut_down(fitted, n) if nested else fit_reducer(reducer, n, X, y)
+        self.n_components_ = n
+
+    def _choose(self, reducer: Any, most: int, X: Any, y: Any) -> tuple[Array, int]:
+        if self.strategy_ not in SUPERVISED:
+            if self.strategy_ == "entropy":
+                curve = entropy_deviations(X, partial(components_of, reducer))
+            else:
+                curve = eigenvalues_of(reducer)[:most]
+            return curve, before_knee(curve)
+        moments = class_moments(components_of(reducer, np.asarray(X)), y)
+        if len(moments.classes) < 2:
+            raise ValueError(f"strategy={self.strategy!r} compares classes, but y has one class.")
+        if self.strategy_ == "signatures":
+            curve = class_shares(moments)
+            return curve, last_differing(curve, moments.counts)
+        curve = mean_separability(moments, self.measure)
+        return curve, levelled_off(curve)
+
+    def _map(self, X: Array) -> Array:
+        return components_of(self.reducer_, X)
+
+    def _n_outputs(self) -> int:
+        return self.n_components_
+
+    def _names(self, input_names: Array) -> Any:
+        return [f"{type(self.reducer_).__name__.lower()}{i}" for i in range(self.n_components_)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.strategy in SUPERVISED or (
+            hasattr(self.reducer, "__sklearn_tags__")
+            and get_tags(self.reducer).target_tags.required
+        )
+        return tags
