@@ -59,7 +59,9 @@ from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
 from .reduction import ICA as ICA
 from .reduction import MNF as MNF
+from .reduction import NWFE as NWFE
 from .reduction import ComponentSelector as ComponentSelector
+from .reduction import LandmarkIsomap as LandmarkIsomap
 from .reduction import MNFDenoiser as MNFDenoiser
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner

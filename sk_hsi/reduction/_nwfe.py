@@ -1,0 +1,192 @@
+"""Nonparametric weighted feature extraction."""
+
+from itertools import combinations_with_replacement
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+
+from ..core._base import NewFeaturesMixin, PixelwiseStep
+from ..core._blocks import Array, as_float, sum_blocks
+from ..core._covariance import mean_spectrum, whitening
+from ..core._distances import Distances
+from ..core._linear import fix_signs, project
+from ..core._sklearn import Interval
+from ..core._threads import kernel, take_threads
+from ._class_sample import class_numbers, sample_classes
+
+# Distances are taken between this many rows and as many others at a time.
+TILE = 512
+# An offset this small beside the distances that it was averaged from is only rounding.
+ROUNDING = 1e-4
+
+
+@kernel
+def _invert(distances: Array, row_sums: Array, column_sums: Array) -> None:
+    """Turn distances into weights and add them up. A spectrum and its copies get no weight."""
+    zero, one = distances.dtype.type(0), distances.dtype.type(1)
+    for i in range(len(distances)):
+        row, total = distances[i], zero
+        for j in range(len(row)):
+            weight = one / row[j] if row[j] > zero else zero
+            row[j] = weight
+            total += weight
+            column_sums[j] += weight
+        row_sums[i] += total
+
+
+class _LocalMeans:
+    """For each of some spectra, the running mean of a class weighted by inverse distance."""
+
+    def __init__(self, spectra: Array, origin: Array) -> None:
+        self.spectra = spectra - origin
+        self.sums = np.zeros_like(self.spectra)
+        self.weights = np.zeros(len(spectra), spectra.dtype)
+
+    def scatter(self, n_others: int) -> Array:
+        """Return the scatter about the local means, weighted by inverse distance from them."""
+        has_mean = self.weights > 0
+        offsets = self.spectra - self.sums / np.where(has_mean, self.weights, 1)[:, None]
+        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        # A spectrum on its own local mean has no direction, and would take all of the weight.
+        usable = lengths * self.weights > ROUNDING * n_others
+        shares = np.divide(1, lengths, out=np.zeros_like(lengths), where=usable)
+        offsets *= np.sqrt(shares / (shares.sum() or 1))[:, None]
+        return offsets.T @ offsets
+
+
+def pair_scatter(first: Array, second: Array) -> Array:
+    """Return the scatter of two classes about each other's local means, or of one about its own.
+
+    Each distance is taken once, and serves both of its ends.
+    """
+    origin, same = first[0], first is second
+    one = _LocalMeans(first, origin)
+    other = one if same else _LocalMeans(second, origin)
+    for start in range(0, len(second), TILE):
+        columns = slice(start, start + TILE)
+        distances = Distances(second[columns], second.dtype)
+        for top in range(start if same else 0, len(first), TILE):
+            rows, mirrored = slice(top, top + TILE), same and top == start
+            weights = distances(first[rows])
+            theirs = other.weights[columns]
+            _invert(weights, one.weights[rows], theirs.copy() if mirrored else theirs)
+            one.sums[rows] += weights @ other.spectra[columns]
+            if not mirrored:
+                other.sums[columns] += weights.T @ one.spectra[rows]
+    return one.scatter(len(second)) + (0 if same else other.scatter(len(first)))
+
+
+def weighted_scatter(classes: list[Array]) -> Array:
+    """Return the between-class and within-class scatter of the spectra of each class.
+
+    The paper's prior and its 1 / n cancel, so the size of a class does not enter.
+    """
+    pairs = list(combinations_with_replacement(classes, 2))
+    n_bands = classes[0].shape[1]
+
+    def scatter(some: slice) -> Array:
+        total = np.zeros((2, n_bands, n_bands))
+        for first, second in pairs[some]:
+            total[int(first is second)] += pair_scatter(first, second)
+        return total
+
+    return sum_blocks(scatter, len(pairs), 1) / len(classes)
+
+
+def discriminants(between: Array, within: Array) -> tuple[Array, Array]:
+    """Return the generalised eigenvalues, largest first, and the components as rows."""
+    # A band that never varies within a class needs a scale, and only the classes' gaps have one.
+    spread, gaps = np.diag(within), np.diag(between)
+    floor = (1e-12 if spread.any() else 1) * gaps
+    floor[spread + gaps == 0] = (spread + gaps).max() or 1
+    whitener = whitening((within + np.diag(spread)) / 2 + np.diag(floor))
+    with take_threads():
+        eigenvalues, rotation = np.linalg.eigh(whitener.T @ between @ whitener)
+        components = (whitener @ rotation[:, ::-1]).T
+    return np.maximum(eigenvalues[::-1], 0), components * fix_signs(components)
+
+
+class NWFE(NewFeaturesMixin, PixelwiseStep):
+    """Nonparametric weighted feature extraction: the directions that cross class boundaries.
+
+    Unlike linear discriminant analysis it gives as many components as there are bands, assumes
+    no shape for a class, and works with fewer pixels than bands.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        None keeps all.
+    max_samples : int or None, default=20_000
+        Time grows with the square of the rows, so past this many it learns from a sample, in
+        which the small classes stay whole. None uses every row.
+    random_state : int, RandomState or None, default=0
+        Draws that sample.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_bands)
+        In order, and scaled to unit within-class scatter.
+    eigenvalues_ : ndarray of shape (n_bands,)
+        Between-class over within-class scatter, for all components, kept or not.
+    mean_ : ndarray of shape (n_bands,)
+
+    References
+    ----------
+    Kuo and Landgrebe, "Nonparametric weighted feature extraction for classification", IEEE Trans.
+    Geosci. Remote Sens., 2004. Where the paper divides by zero, we leave the term out: copies of a
+    spectrum from its local means, and a spectrum that lies on its local mean from the scatter.
+
+    Examples
+    --------
+    >>> from sk_hsi import NWFE, labelled_pixels, load_indian_pines
+    >>> scene = load_indian_pines()
+    >>> X, y, _ = labelled_pixels(scene.cube, scene.labels)
+    >>> NWFE(20).fit(X[::10], y[::10]).transform(X).shape
+    (10249, 20)
+    """
+
+    _parameter_constraints = {
+        "n_components": [Interval(Integral, 1, None, closed="left"), None],
+        "max_samples": [Interval(Integral, 2, None, closed="left"), None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        max_samples: int | None = 20_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    def _fit(self, X: Any, y: Any) -> None:
+        n_bands, classes = X.shape[1], class_numbers(y)
+        if (self.n_components or 0) > n_bands:
+            raise ValueError(f"n_components={self.n_components}, but X has n_features={n_bands}.")
+        if not classes.any():
+            raise ValueError("NWFE needs at least two classes, but y has 1 class.")
+        rows = sample_classes(classes, self.max_samples, check_random_state(self.random_state))
+        spectra, classes = as_float(np.asarray(X[rows])), classes[rows]
+        # A power of two changes no digit, and keeps squares within the range of float32.
+        unit = 2.0 ** int(np.frexp(max(spectra.max(), -spectra.min()))[1] - 1)
+        scatter = weighted_scatter([spectra[classes == c] / unit for c in range(classes.max() + 1)])
+        self.eigenvalues_, components = discriminants(*scatter)
+        self.mean_ = mean_spectrum(spectra)
+        self.components_ = components[: self.n_components] / unit
+        self.n_components_ = len(self.components_)
+
+    def _map(self, X: Array) -> Array:
+        return project(X, self.components_.T, self.mean_)
+
+    def _n_outputs(self) -> int:
+        return self.n_components_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
