@@ -1,6 +1,14 @@
 """Pictures of data and results."""
 
+from ._classes import SeparabilityDisplay, SignatureDisplay
+from ._component_sheet import ComponentDisplay
 from ._maps import MapDisplay
 from ._selection import SelectionDisplay
 
-__all__ = ["MapDisplay", "SelectionDisplay"]
+__all__ = [
+    "ComponentDisplay",
+    "MapDisplay",
+    "SelectionDisplay",
+    "SeparabilityDisplay",
+    "SignatureDisplay",
+]

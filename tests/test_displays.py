@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sk_hsi as hsi
+
+X = np.random.default_rng(0).normal(size=(30, 8))
+Y = np.arange(30) % 3 + 1
+
+
+@pytest.mark.parametrize("second_run", [[900, 910, 920, 930], [425, 435, 445, 455]])
+def test_signatures_are_class_means_broken_at_gaps_and_overlaps(second_run):
+    wavelengths = [400.0, 410, 420, 430, *second_run]
+    display = hsi.SignatureDisplay(pd.DataFrame(X, columns=wavelengths), Y).plot(Figure())
+    for label, line in enumerate(display.lines_, 1):
+        assert_allclose(line.get_xdata(), np.insert(wavelengths, 4, np.nan))
+        assert_allclose(line.get_ydata(), np.insert(X[label == Y].mean(axis=0), 4, np.nan))
+    assert len(display.ax_.collections) == 3
+
+
+def test_signatures_share_the_maps_colours_and_show_any_name():
+    names = {1: "$a_$", 2: "absent", 3: "_c"}
+    display = hsi.SignatureDisplay(X[Y != 2], Y[Y != 2], names).plot(Figure(), spread=False)
+    display.figure_.draw_without_rendering()
+    maps = hsi.MapDisplay(None, {"": np.array([[1, 3]])}, names).plot(Figure())
+    painted = maps.figure_.axes[0].images[0].get_array()[0]
+    assert_allclose([line.get_color() for line in display.lines_], painted / 255)
+    assert [text.get_text() for text in display.ax_.get_legend().texts] == [r"\$a_\$", "_c"]
+    assert not display.ax_.collections
+
+
+def test_the_heat_map_puts_each_pair_under_its_names():
+    table = pd.DataFrame([[0, 1, 2], [1, 0, 1.5], [2, 1.5, 0]], [4, 5, 6], [4, 5, 6])
+    axes = hsi.SeparabilityDisplay(table, {4: "a", 5: "b"}).plot(Figure()).ax_
+    across, down = axes.get_xticklabels(), axes.get_yticklabels()
+    shown = {
+        across[t.get_position()[0]].get_text() + down[t.get_position()[1]].get_text(): t.get_text()
+        for t in axes.texts
+    }
+    assert shown == {"ab": "1.00", "a6": "2.00", "b6": "1.50"}
+    assert_array_equal(axes.images[0].get_array().filled(-1), [[1, -1], [2, 1.5]])
+
+
+def test_the_sheet_shows_each_component_of_the_first_image():
+    cubes = [X.reshape(5, 6, 8).copy(), np.ones((3, 3, 8))]
+    cubes[0][1, 2] = np.nan
+    for source in (hsi.to_pixels(cubes), cubes[0]):
+        display = hsi.ComponentDisplay(source, list("abcdefgh"), n_components=3).plot(Figure())
+        planes = [image.get_array().filled(np.nan) for image in display.images_]
+        assert_array_equal(np.dstack(planes), cubes[0][..., :3])
+        assert [axes.get_title() for axes in display.figure_.axes] == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("display", "message"),
+    [
+        (hsi.SignatureDisplay(X, Y, wavelengths=[400]), "8 numbers"),
+        (hsi.SeparabilityDisplay(X), "square"),
+        (hsi.ComponentDisplay(X), "Pixelwise"),
+        (hsi.ComponentDisplay(X[None], ["a"]), "1 names for 8"),
+        (hsi.ComponentDisplay(X[None], n_components=0), "at least 1"),
+    ],
+)
+def test_bad_input_is_named(display, message):
+    with pytest.raises(ValueError, match=message):
+        display.plot(Figure())
