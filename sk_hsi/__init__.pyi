@@ -61,12 +61,17 @@ from .reduction import ICA as ICA
 from .reduction import MNF as MNF
 from .reduction import NWFE as NWFE
 from .reduction import ComponentSelector as ComponentSelector
+from .reduction import ImportanceSelector as ImportanceSelector
 from .reduction import LandmarkIsomap as LandmarkIsomap
 from .reduction import MNFDenoiser as MNFDenoiser
+from .reduction import SpectralDivision as SpectralDivision
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
+from .report import ComponentDisplay as ComponentDisplay
 from .report import MapDisplay as MapDisplay
 from .report import SelectionDisplay as SelectionDisplay
+from .report import SeparabilityDisplay as SeparabilityDisplay
+from .report import SignatureDisplay as SignatureDisplay
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
 

@@ -1,6 +1,8 @@
 """Steps that make fewer features or fewer pixels."""
 
+from ._division import SpectralDivision
 from ._ica import ICA
+from ._importance import ImportanceSelector
 from ._isomap import LandmarkIsomap
 from ._mnf import MNF, MNFDenoiser
 from ._nwfe import NWFE
@@ -13,8 +15,10 @@ __all__ = [
     "MNF",
     "NWFE",
     "ComponentSelector",
+    "ImportanceSelector",
     "LandmarkIsomap",
     "MNFDenoiser",
     "SRDBinner",
     "SSSWBinner",
+    "SpectralDivision",
 ]

@@ -1,0 +1,123 @@
+"""Keep the features that a forest leans on."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from ..core._base import PixelwiseStep
+from ..core._blocks import Array, as_float
+from ..core._pixels import Pixels
+from ..core._sklearn import Interval, StrOptions
+from ..core._threads import take_threads
+from ..preprocessing._bands import select_columns
+
+
+class ImportanceSelector(PixelwiseStep):
+    """Keep the ``k`` features with the highest forest importance. They stay in their order.
+
+    Parameters
+    ----------
+    k : int, optional
+        By default, every feature of at least the mean importance.
+    n_estimators : int, default=100
+    splitter : {"best", "random"}, default="best"
+        A random forest, or extra trees, which grow several times faster.
+    max_samples : int, optional
+        The most rows that one tree learns from. Each tree draws its own.
+    class_weight : dict, "balanced" or None, default=None
+        ``"balanced"`` keeps a rare class's features from being outvoted.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features,)
+        The mean decrease in impurity.
+    support_ : ndarray of bool, shape (n_features,)
+        Which columns are kept.
+    wavelengths_ : ndarray or None
+        Their wavelengths.
+
+    References
+    ----------
+    Breiman, "Random forests", Machine Learning 45, 2001. As in scikit-learn, importance is
+    measured by impurity, where the paper permutes each feature.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import ImportanceSelector
+    >>> X = np.random.default_rng(0).normal(size=(200, 6))
+    >>> ImportanceSelector(2, 20).fit(X, X[:, 1] > X[:, 4]).get_feature_names_out().tolist()
+    ['x1', 'x4']
+    """
+
+    _parameter_constraints = {
+        "k": [Interval(Integral, 1, None, closed="left"), None],
+        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "splitter": [StrOptions({"best", "random"})],
+        "max_samples": [Interval(Integral, 2, None, closed="left"), None],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "random_state": ["random_state"],
+    }
+    wavelengths_in_: Array | None
+
+    def __init__(
+        self,
+        k: int | None = None,
+        n_estimators: int = 100,
+        *,
+        splitter: str = "best",
+        max_samples: int | None = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.k = k
+        self.n_estimators = n_estimators
+        self.splitter = splitter
+        self.max_samples = max_samples
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _fit(self, X: Any, y: Any) -> None:
+        if self.k is not None and self.k > X.shape[1]:
+            raise ValueError(f"k={self.k}, but X has n_features={X.shape[1]}.")
+        kind = RandomForestClassifier if self.splitter == "best" else ExtraTreesClassifier
+        forest = kind(
+            self.n_estimators, class_weight=self.class_weight, random_state=self.random_state
+        )
+        if self.max_samples is not None and self.max_samples < len(X):
+            forest.set_params(bootstrap=True, max_samples=self.max_samples)
+        values = as_float(np.asarray(X))
+        with take_threads() as n_threads:
+            forest.set_params(n_jobs=n_threads).fit(values, column_or_1d(y))
+        if forest.n_classes_ < 2:
+            raise ValueError("Importance needs at least two classes, but y has one class.")
+        importances = forest.set_params(n_jobs=1).feature_importances_
+        k = self.k or max(np.count_nonzero(importances >= importances.mean()), 1)
+        support = np.zeros(len(importances), bool)
+        support[np.argsort(-importances, kind="stable")[:k]] = True
+        self.feature_importances_, self.support_ = importances, support
+        self.wavelengths_ = None if self.wavelengths_in_ is None else self.wavelengths_in_[support]
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Return a mask of the columns that are kept, or their numbers."""
+        check_is_fitted(self, "support_")
+        return np.flatnonzero(self.support_) if indices else self.support_.copy()
+
+    def _map(self, X: Array) -> Array:
+        return select_columns(X, self.support_)
+
+    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
+        return X.columns_at(np.flatnonzero(self.support_))
+
+    def _names(self, input_names: Array) -> Any:
+        return input_names[self.support_]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
