@@ -13,6 +13,7 @@ from . import report as report
 from . import sensors as sensors
 from .classifiers import ForestClassifier as ForestClassifier
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
+from .classifiers import SVMClassifier as SVMClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
 from .cleaning import COPODOutlierRemover as COPODOutlierRemover
 from .cleaning import DeadPixelRepair as DeadPixelRepair

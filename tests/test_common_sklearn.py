@@ -17,6 +17,7 @@ WITHOUT_IMAGES = [hsi.RXDOutlierRemover(), hsi.SOSOutlierRemover(), hsi.COPODOut
 WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 EXEMPT_FROM_WEIGHT_CHECKS = {
     "ForestClassifier": "Repeating a row changes the bootstrap's random draws.",
+    "SVMClassifier": "Repeating a row changes the default gamma, and where the solver stops.",
 }
 
 

@@ -2,5 +2,6 @@
 
 from ._forest import ForestClassifier
 from ._mlp import SpectralMLPClassifier
+from ._svm import SVMClassifier
 
-__all__ = ["ForestClassifier", "SpectralMLPClassifier"]
+__all__ = ["ForestClassifier", "SVMClassifier", "SpectralMLPClassifier"]

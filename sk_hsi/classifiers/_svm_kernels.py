@@ -1,0 +1,93 @@
+"""The kernels of a support vector machine, as matrix products."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core._blocks import Array, read_only
+from ..core._threads import kernel
+
+
+class Kernel(NamedTuple):
+    """A kernel, in the words of `~sklearn.svm.SVC`."""
+
+    kernel: Any
+    gamma: float
+    degree: int
+    coef0: float
+
+
+@kernel
+def _extend(X: Array, origin: Array, scale: float, left: bool, out: Array) -> None:
+    """Centre and scale rows, and append ``1`` and minus half their squared length.
+
+    The product of a left row and a right row is then minus half their squared distance.
+    """
+    n_bands = X.shape[1]
+    for i in range(len(X)):
+        length = 0.0
+        for band in range(n_bands):
+            value = (X[i, band] - origin[band]) * scale
+            out[i, band] = value
+            length += value * value
+        out[i, n_bands + left], out[i, n_bands + 1 - left] = 1, -length / 2
+
+
+class Gaussian:
+    """The RBF kernel between fixed vectors and any rows: one product, then one exponential."""
+
+    def __init__(self, vectors: Array, gamma: float, dtype: DTypeLike) -> None:
+        # Centring keeps a large offset from cancelling.
+        self._origin = vectors.mean(axis=0) if len(vectors) else np.zeros(vectors.shape[1])
+        self._scale, self._dtype = np.sqrt(2 * gamma), dtype
+        self._vectors = self._extended(vectors, left=True)
+        self._radius = np.sqrt(-self._vectors[:, -2].min(initial=0))
+
+    def _extended(self, X: Array, left: bool) -> Array:
+        out = np.empty((len(X), X.shape[1] + 2), self._dtype)
+        _extend(read_only(np.ascontiguousarray(X)), self._origin, self._scale, left, out)
+        return out
+
+    def with_error(self, X: Array) -> tuple[Array, Array]:
+        """Return the kernel, and for each row its relative error in units of rounding.
+
+        A sum of n terms errs by less than sqrt(n) roundings of the sum of their sizes (Higham and
+        Mary, SIAM J. Sci. Comput. 41, 2019), and an error in the exponent is a relative error.
+        """
+        rows = self._extended(X, left=False)
+        values = self._vectors @ rows.T
+        sizes = (np.sqrt(-rows[:, -1]) + self._radius) ** 2
+        return np.exp(values, out=values), (rows.shape[1] ** 0.5 + 2) * sizes + 4
+
+    def __call__(self, X: Array) -> Array:
+        return self.with_error(X)[0]
+
+
+def _power(values: Array, degree: int) -> Array:
+    """Raise to a whole power by squaring, which is many times faster than ``pow``."""
+    if degree < 2:
+        return values if degree else np.ones_like(values)
+    result = _power(values * values, degree // 2)
+    return np.multiply(result, values, out=result) if degree % 2 else result
+
+
+def kernel_against(vectors: Array, settings: Kernel) -> Callable[[Array], Array]:
+    """Return a function that takes rows to their float64 kernel, with one line for each vector."""
+    name, gamma, degree, coef0 = settings
+    if name == "rbf":
+        return Gaussian(vectors, gamma, np.float64)
+
+    def evaluate(X: Array) -> Array:
+        X = X.astype(np.float64, copy=False)
+        if callable(name):
+            return np.asarray(name(X, vectors), np.float64).T
+        values = vectors @ X.T
+        if name == "linear":
+            return values
+        values *= gamma
+        values += coef0
+        return _power(values, degree) if name == "poly" else np.tanh(values, out=values)
+
+    return evaluate
