@@ -12,6 +12,8 @@ from . import reduction as reduction
 from . import report as report
 from . import sensors as sensors
 from .classifiers import ForestClassifier as ForestClassifier
+from .classifiers import PLSDAClassifier as PLSDAClassifier
+from .classifiers import SpectralAngleClassifier as SpectralAngleClassifier
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .classifiers import SVMClassifier as SVMClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
