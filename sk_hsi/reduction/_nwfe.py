@@ -5,15 +5,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn.utils import Tags, check_random_state
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
-from ..core._blocks import Array, as_float, sum_blocks
-from ..core._covariance import mean_spectrum, whitening
+from ..core._blocks import MAX_TASKS, Array, as_float
+from ..core._covariance import mean_spectrum
 from ..core._distances import Distances
 from ..core._linear import fix_signs, project
 from ..core._sklearn import Interval
-from ..core._threads import kernel, take_threads
+from ..core._threads import kernel, parallel_map, take_threads
 from ._class_sample import class_numbers, sample_classes
 
 # Distances are taken between this many rows and as many others at a time.
@@ -36,46 +37,49 @@ def _invert(distances: Array, row_sums: Array, column_sums: Array) -> None:
         row_sums[i] += total
 
 
-class _LocalMeans:
-    """For each of some spectra, the running mean of a class weighted by inverse distance."""
-
-    def __init__(self, spectra: Array, origin: Array) -> None:
-        self.spectra = spectra - origin
-        self.sums = np.zeros_like(self.spectra)
-        self.weights = np.zeros(len(spectra), spectra.dtype)
-
-    def scatter(self, n_others: int) -> Array:
-        """Return the scatter about the local means, weighted by inverse distance from them."""
-        has_mean = self.weights > 0
-        offsets = self.spectra - self.sums / np.where(has_mean, self.weights, 1)[:, None]
-        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+@kernel
+def _to_offsets(sums: Array, weights: Array, spectra: Array, n_others: int) -> None:
+    """Turn weighted sums into offsets from the local means, each times the root of its share."""
+    shares = np.zeros(len(sums))
+    for i in range(len(sums)):
+        offset, square = sums[i], sums.dtype.type(0)
+        scale = sums.dtype.type(1 / weights[i] if weights[i] else 0)
+        for band in range(len(offset)):
+            offset[band] = spectra[i, band] - offset[band] * scale
+            square += offset[band] ** 2
         # A spectrum on its own local mean has no direction, and would take all of the weight.
-        usable = lengths * self.weights > ROUNDING * n_others
-        shares = np.divide(1, lengths, out=np.zeros_like(lengths), where=usable)
-        offsets *= np.sqrt(shares / (shares.sum() or 1))[:, None]
-        return offsets.T @ offsets
+        if np.sqrt(square) * weights[i] > ROUNDING * n_others:
+            shares[i] = 1 / np.sqrt(square)
+    total = shares.sum() or 1.0
+    for i in range(len(sums)):
+        offset, scale = sums[i], sums.dtype.type(np.sqrt(shares[i] / total))
+        for band in range(len(offset)):
+            offset[band] *= scale
 
 
-def pair_scatter(first: Array, second: Array) -> Array:
-    """Return the scatter of two classes about each other's local means, or of one about its own.
+def local_offsets(first: Array, second: Array, distances: list[Distances]) -> Array:
+    """Return the weighted offsets of two classes from each other's local means, as rows.
 
-    Each distance is taken once, and serves both of its ends.
+    Given one class twice, it is measured against itself. ``distances`` measure to each tile of
+    ``second``. Each distance is taken once, and serves both of its ends.
     """
-    origin, same = first[0], first is second
-    one = _LocalMeans(first, origin)
-    other = one if same else _LocalMeans(second, origin)
-    for start in range(0, len(second), TILE):
+    same = first is second
+    spectra = np.concatenate([first] if same else [first, second])
+    spectra -= first[0]
+    sums, weights = np.zeros_like(spectra), np.zeros_like(spectra[:, 0])
+    for left, measure in zip(range(0, len(second), TILE), distances, strict=True):
+        start = left if same else left + len(first)
         columns = slice(start, start + TILE)
-        distances = Distances(second[columns], second.dtype)
-        for top in range(start if same else 0, len(first), TILE):
-            rows, mirrored = slice(top, top + TILE), same and top == start
-            weights = distances(first[rows])
-            theirs = other.weights[columns]
-            _invert(weights, one.weights[rows], theirs.copy() if mirrored else theirs)
-            one.sums[rows] += weights @ other.spectra[columns]
+        for top in range(left if same else 0, len(first), TILE):
+            rows, mirrored = slice(top, min(top + TILE, len(first))), top == start
+            tile = measure(first[rows])
+            _invert(tile, weights[rows], weights[columns].copy() if mirrored else weights[columns])
+            sums[rows] += tile @ spectra[columns]
             if not mirrored:
-                other.sums[columns] += weights.T @ one.spectra[rows]
-    return one.scatter(len(second)) + (0 if same else other.scatter(len(first)))
+                sums[columns] += tile.T @ spectra[rows]
+    for own, n_others in (slice(len(first)), len(second)), (slice(len(first), None), len(first)):
+        _to_offsets(sums[own], weights[own], spectra[own], n_others)
+    return sums
 
 
 def weighted_scatter(classes: list[Array]) -> Array:
@@ -83,16 +87,23 @@ def weighted_scatter(classes: list[Array]) -> Array:
 
     The paper's prior and its 1 / n cancel, so the size of a class does not enter.
     """
-    pairs = list(combinations_with_replacement(classes, 2))
+    distances = [
+        [Distances(own[top : top + TILE], own.dtype) for top in range(0, len(own), TILE)]
+        for own in classes
+    ]
+    pairs = list(combinations_with_replacement(range(len(classes)), 2))
+    # Dealing the pairs out, costliest first, keeps one large class from falling to one thread.
+    pairs.sort(key=lambda pair: -len(classes[pair[0]]) * len(classes[pair[1]]))
     n_bands = classes[0].shape[1]
 
-    def scatter(some: slice) -> Array:
+    def scatter(task: int) -> Array:
         total = np.zeros((2, n_bands, n_bands))
-        for first, second in pairs[some]:
-            total[int(first is second)] += pair_scatter(first, second)
+        for i, j in pairs[task::MAX_TASKS]:
+            offsets = local_offsets(classes[i], classes[j], distances[j])
+            total[int(i == j)] += offsets.T @ offsets
         return total
 
-    return sum_blocks(scatter, len(pairs), 1) / len(classes)
+    return np.sum(parallel_map(scatter, range(min(len(pairs), MAX_TASKS))), axis=0) / len(classes)
 
 
 def discriminants(between: Array, within: Array) -> tuple[Array, Array]:
@@ -101,10 +112,9 @@ def discriminants(between: Array, within: Array) -> tuple[Array, Array]:
     spread, gaps = np.diag(within), np.diag(between)
     floor = (1e-12 if spread.any() else 1) * gaps
     floor[spread + gaps == 0] = (spread + gaps).max() or 1
-    whitener = whitening((within + np.diag(spread)) / 2 + np.diag(floor))
     with take_threads():
-        eigenvalues, rotation = np.linalg.eigh(whitener.T @ between @ whitener)
-        components = (whitener @ rotation[:, ::-1]).T
+        eigenvalues, vectors = eigh(between, (within + np.diag(spread)) / 2 + np.diag(floor))
+    components = vectors.T[::-1]
     return np.maximum(eigenvalues[::-1], 0), components * fix_signs(components)
 
 
