@@ -216,3 +216,16 @@ def test_mayonnaise(data_folder):
     assert_allclose(X, table.iloc[:, 3:], rtol=1e-14)
     assert_array_equal(y, table["oil_type"].to_numpy(), strict=True)
     assert_array_equal(groups, np.arange(162) // 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,400,500,600\n1,1,2,3\nid,400,500,600\n2,4,5,6", "Row 3 repeats the header"),
+        ("id,b1,b2,b3\nWavelength (nm),400,500,600\n1,1,2,3", "Row 2 holds wavelengths"),
+    ],
+)
+def test_wavelengths_never_pass_for_a_spectrum(tmp_path, text, message):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        hsi.read_spectra(tmp_path / "x.csv")

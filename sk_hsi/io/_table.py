@@ -14,6 +14,7 @@ from ._table_rows import HEAD_ROWS, MISSING, Row, decimal_mark, to_number, to_nu
 
 # The heading of a first column that lists the bands, in a table with a column for each spectrum.
 _AXIS = re.compile(r"\W*(wave|wv?l|lambda|λ|(nm|[uμµ]m|microns?|cm-1)\W*$)", re.IGNORECASE)
+_WAVELENGTHS = re.compile(r"wave(length|number)s?(\W.*)?", re.IGNORECASE)
 _BROKEN = re.compile(r"#[A-Z/0]+[!?]|-?inf(inity)?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
@@ -95,6 +96,8 @@ def _by_rows(
     others: dict[int, list[str]] = {i: [] for i in range(len(header)) if i not in bands}
     spectra, places = [], []
     for number, cells in _checked(header, body):
+        if all(tidy(cells[i]) == header[i] for i in bands) and wavelengths is not None:
+            raise ValueError(f"Row {number} repeats the header, as in joined files; remove it.")
         spectra.append(to_numbers([cells[i] for i in bands], decimal, number))
         places.append(f"Row {number}")
         for i, column in others.items():
@@ -107,6 +110,11 @@ def _by_rows(
         if nameless and any(column) and {i - 1, i + 1} & bands.keys():
             raise ValueError(
                 f"Column {i + 1} lies beside the bands and has values, but no name: {header[i]!r}."
+            )
+        if _WAVELENGTHS.fullmatch(column[0]):
+            raise ValueError(
+                f"{places[0]} holds wavelengths ({column[0]!r}), not a spectrum; make them the "
+                "names of the bands in the header."
             )
         if _SUMMARY.fullmatch(column[-1]) and column.count(column[-1]) == 1:
             raise ValueError(f"{places[-1]} is a summary ({column[-1]!r}); remove it.")
