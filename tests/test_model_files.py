@@ -8,10 +8,12 @@ import pytest
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_union
@@ -114,6 +116,26 @@ def test_a_model_with_its_sensor_takes_raw_frames(path):
         hsi.predict_map(model, frame)
     hsi.save_model(model, path, sensor=sensor)
     assert_array_equal(hsi.predict_map(hsi.load_model(path), frame).ravel(), model.predict(X))
+    files = [path.with_name(f"frame.{suffix}") for suffix in ("npy", "png", "tif")]
+    np.save(files[0], frame)
+    for file in files[1:]:
+        Image.fromarray(frame).save(file)
+    for labels in hsi.predict_map(path, [*files, hsi.read_cube(files[2])]):
+        assert_array_equal(labels.ravel(), model.predict(X))
+    with pytest.raises(ValueError, match="is an input"):
+        hsi.predict_map(path, files[2], files[2])
+    assert not np.asarray(sensor.replace(dark=hsi.read_cube(files[2])).demosaic(frame)).any()
+
+
+def test_a_search_inside_a_pipeline_is_saved_as_its_winner(potato_pixels, path):
+    X, y, _ = potato_pixels
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=2)
+    model = make_pipeline(hsi.SNV(), search).fit(X, y)
+    hsi.save_model(model, path)
+    assert_array_equal(hsi.load_model(path).predict(X), model.predict(X))
+    assert model[-1] is search
+    with pytest.raises(ValueError, match=r"given wavelengths .* differ"):
+        hsi.save_model(model, path, wavelengths=X.wavelengths + 100)
 
 
 def test_code_is_refused_unless_trusted(path):

@@ -91,12 +91,46 @@ def test_labels_of_any_kind_go_to_a_file(belt, potato_pixels, classes):
     labels = hsi.predict_map(model.fit(X, np.array(classes)[y - 1]), path)
     hsi.write_labels(path.with_name("expected.tif"), labels)
     hsi.predict_map(model, path, path.with_name("map.tif"))
-    expected, written = (
-        hsi.read_labels(path.with_name(name), unlabelled=-1) for name in ("expected.tif", "map.tif")
-    )
+    expected, written = (hsi.read_labels(path.with_name(n)) for n in ("expected.tif", "map.tif"))
     if isinstance(classes[0], str):
         expected, written = (np.vectorize(m.class_names.get)(m, "") for m in (expected, written))
     assert_array_equal(written, expected)
+    assert_array_equal(written, labels)
+
+
+@pytest.mark.parametrize(
+    ("classes", "keys"), [("ab", "ab"), ("ba", (1, 2)), ((1, 2), (1, 2)), ((0x1FF0000, 1),) * 2]
+)
+def test_saved_names_and_colours_reach_the_file(tmp_path, classes, keys):
+    names = list(classes) if classes == "ba" else ["skin", "rot"]
+    colours = [(1, 2, 3), (4, 5, 6)]
+    hsi.save_model(
+        GaussianNB().fit([[0], [1], [8], [9]], np.repeat(list(classes), 2)),
+        tmp_path / "model",
+        class_names=dict(zip(keys, names, strict=True)),
+        colours=dict(zip(keys, colours, strict=True)),
+    )
+    file = hsi.predict_map(tmp_path / "model", [[[0], [9]]], tmp_path / "map.hdr")
+    labels = hsi.read_labels(file)
+    assert [labels.class_names[n] for n in labels[0]] == names
+    assert [labels.colours[n] for n in labels[0]] == colours
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    hsi.save_model(GaussianNB().fit([[0], [1], [8], [9]], [1, 1, 2, 2]), "~/model")
+    hsi.write_cube("~/cube.hdr", [[[0.0], [9.0]]])
+    assert hsi.read_labels(hsi.predict_map("~/model", "~/cube.hdr", "~/a.tif")).tolist() == [[1, 2]]
+    assert [folder.name for folder in tmp_path.iterdir()] == ["home"]
+
+
+def test_saved_wavelengths_tell_which_bands_a_stock_model_takes(tmp_path):
+    model = GaussianNB().fit([[0, 0], [1, 1], [8, 8], [9, 9]], [1, 1, 2, 2])
+    hsi.save_model(model, tmp_path / "model", wavelengths=[500, 700])
+    cube = hsi.Cube([[[0, 99, 0], [9, -99, 9]]], [500, 600, 700])
+    assert hsi.predict_map(tmp_path / "model", cube).tolist() == [[1, 2]]
 
 
 def test_a_failure_leaves_nothing_and_inputs_are_safe(belt, monkeypatch):

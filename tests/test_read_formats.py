@@ -285,3 +285,20 @@ def test_real_matlab_files_and_library(data_folder):
     assert_array_equal(spectra, peer.spectra)
     assert_allclose(wavelengths, np.multiply(peer.bands.centers, 1000))
     assert names == peer.names
+
+
+@pytest.mark.parametrize("transparency", [3, bytes([255, 255, 128, 0])])
+def test_a_transparent_index_is_no_class(tmp_path, transparency):
+    picture = Image.fromarray(np.uint8([[1, 2, 3]]))
+    picture.putpalette(range(12))
+    picture.save(tmp_path / "x.png", transparency=transparency)
+    assert hsi.read_labels(tmp_path / "x.png").tolist() == [[1, 2, 0]]
+
+
+@pytest.mark.parametrize(("unit", "listed"), [("nm", "0.4, 0.5, 0.6"), ("um", "400, 500, 600")])
+def test_an_impossible_unit_is_refused(tmp_path, unit, listed):
+    with tiff(tmp_path / "x.tif") as file:
+        file.update_tags(wavelength=listed, wavelength_units=unit)
+    with pytest.raises(ValueError, match=f"cannot be in {unit}"):
+        hsi.read_cube(tmp_path / "x.tif")
+    assert hsi.read_cube(tmp_path / "x.tif", wavelengths=[400, 500, 600]).shape == VALUES.shape

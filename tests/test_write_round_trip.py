@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 import sk_hsi as hsi
 
@@ -64,9 +65,9 @@ def test_labels_and_their_copies(tmp_path, name, other, classes, fill):
     names = {label: f"blé {label}" for label in classes}
     colours = {label: tuple(rng.integers(0, 256, 3).tolist()) for label in classes}
     hsi.write_labels(tmp_path / name, labels, like=like, class_names=names, colours=colours)
-    first = hsi.read_labels(tmp_path / name, unlabelled=fill)
+    first = hsi.read_labels(tmp_path / name)
     hsi.write_labels(tmp_path / other, first)
-    for read in (first, hsi.read_labels(tmp_path / other, unlabelled=fill)):
+    for read in (first, hsi.read_labels(tmp_path / other)):
         assert_array_equal(read, labels)
         # ENVI also has a name for every value between the classes.
         assert names == read.class_names
@@ -74,6 +75,37 @@ def test_labels_and_their_copies(tmp_path, name, other, classes, fill):
         assert_same_place(read, like)
     with pytest.raises(ValueError, match="is an input"):
         hsi.write_labels(tmp_path / name, first)
+
+
+@pytest.mark.parametrize("name", ["a.hdr", "a.tif"])
+def test_a_copy_keeps_class_zero_without_any_unlabelled_pixel(tmp_path, name):
+    hsi.write_labels(tmp_path / name, [[0, 1]], nodata=-1)
+    labels = hsi.read_labels(tmp_path / name)
+    assert (labels.tolist(), labels.unlabelled) == ([[0, 1]], -1)
+    hsi.write_labels(tmp_path / "copy.tif", labels)
+    assert np.asarray(hsi.read_cube(tmp_path / "copy.tif")).ravel().tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("name", ["a.img", "a.tif"])
+def test_the_labels_of_a_colour_picture(tmp_path, name):
+    drawing = np.uint8([[(255, 0, 0), (0, 0, 0), (0, 90, 200), (2, 2, 2), (255, 255, 255)]])
+    Image.fromarray(drawing).save(tmp_path / "drawing.png")
+    labels = hsi.read_labels(tmp_path / "drawing.png")
+    hsi.write_labels(tmp_path / name, np.asarray(labels))
+    with rasterio.open(tmp_path / name) as file:
+        assert_array_equal([file.colormap(1)[n][:3] for n in file.read(1)[0]], drawing[0])
+    read = hsi.read_labels(tmp_path / name)
+    assert_array_equal(read, labels)
+    assert (read.class_names, read.colours) == (labels.class_names, labels.colours)
+
+
+def test_the_header_of_another_file_is_kept(tmp_path):
+    hsi.write_cube(tmp_path / "a.hdr", np.ones((2, 3, 4)))
+    (tmp_path / "a.img").rename(tmp_path / "a.cube")
+    with pytest.raises(ValueError, match=r"header of a\.cube"):
+        hsi.write_labels(tmp_path / "a.img", [[1]])
+    assert hsi.read_cube(tmp_path / "a.cube").shape == (2, 3, 4)
 
 
 @pytest.mark.parametrize("name", ["a.hdr", "a.tif"])

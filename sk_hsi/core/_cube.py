@@ -70,6 +70,8 @@ class Cube:
             data = np.ma.filled(data.astype(float_dtype(data.dtype)), np.nan)
         elif isinstance(data, Cube) or not isinstance(getattr(data, "dtype", None), np.dtype):
             data = np.asarray(data)
+        if len(data.shape) < 2 and data.dtype.kind in "OU":
+            raise ValueError("A cube is an array of numbers. To open a file, use read_cube(path).")
         if len(data.shape) != 3 or 0 in data.shape:
             raise ValueError(
                 f"A cube has shape (rows, cols, bands), all above 0: got {data.shape}."

@@ -19,7 +19,7 @@ def atomic_write(
     files beside ``path`` that describe it: those not written anew are removed, since they describe
     the earlier file. None of these may be one of ``inputs``.
     """
-    path, inputs = Path(path), list(inputs)
+    path, inputs = Path(path).expanduser(), list(inputs)
     described_by = [path.with_name(name) for name in sidecars]
 
     def check(targets: Iterable[Path]) -> None:

@@ -1,7 +1,8 @@
 """What a fitted model says about the cubes that it takes."""
 
 import copy
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,32 @@ from ..core._validation import wavelengths_of
 from ..model_selection._guards import is_skipped
 
 
+class Legend(NamedTuple):
+    """The name and the colour of each label, as far as they are known."""
+
+    names: dict[Any, str]
+    colours: dict[Any, Any]
+
+
+def legend_of(model: Any, class_names: Any, colours: Any) -> Legend:
+    """Return the given names and colours, or else those that were saved with the model."""
+    tables = []
+    for name, given in (("class_names", class_names), ("colours", colours)):
+        table = getattr(model, f"{name}_", None) if given is None else given
+        if not isinstance(table, Mapping | None):
+            raise ValueError(f"{name} must be a dict with an entry for each label.")
+        tables.append(dict(table or {}))
+    return Legend(*tables)
+
+
+def is_search(model: Any) -> bool:
+    """Tell whether this is a fitted search, ours or scikit-learn's."""
+    return hasattr(model, "cv_results_") and hasattr(model, "refit")
+
+
 def winner(model: Any) -> Any:
     """Return a search's best estimator, and any other model as it is."""
-    if not hasattr(model, "cv_results_") or not hasattr(model, "refit"):
+    if not is_search(model):
         return model
     if not hasattr(model, "best_estimator_"):
         raise ValueError("The search has no best estimator: fit it with refit=True.")
@@ -51,14 +75,23 @@ def band_record(model: Any) -> Any:
 
 def trained_wavelengths(model: Any, given: ArrayLike | None = None) -> Array | None:
     """Return the wavelengths of a model's input, from whichever source knows them."""
-    known = getattr(band_record(model), "wavelengths_in_", None)
+    record = band_record(model)
+    known = getattr(record, "wavelengths_in_", None)
     if known is None and hasattr(model, "feature_names_in_"):
         known = wavelengths_of(pd.DataFrame(columns=model.feature_names_in_))
-    if known is None and given is not None:
-        known = np.array(given, float).reshape(-1)
-        if len(known) < getattr(model, "n_features_in_", 0):
-            raise ValueError(f"Got {len(known)} wavelengths for {model.n_features_in_} bands.")
-    return getattr(model, "wavelengths_", None) if known is None else known
+    if given is None:
+        return getattr(model, "wavelengths_", None) if known is None else known
+    given = np.array(given, float).reshape(-1)
+    if len(given) < getattr(model, "n_features_in_", 0):
+        raise ValueError(f"Got {len(given)} wavelengths for {model.n_features_in_} bands.")
+    if len(given) == getattr(record, "n_cube_bands_in_", None):
+        given = given[record.bands_in_]
+    if known is not None and not same_wavelengths(known, given):
+        raise ValueError(
+            f"The given wavelengths ({describe_bands(given)}) differ from those that the model "
+            f"was fitted on ({describe_bands(known)})."
+        )
+    return given if known is None else known
 
 
 def _choose_bands(model: Any, cube: Cube) -> Array:
@@ -68,12 +101,18 @@ def _choose_bands(model: Any, cube: Cube) -> Array:
     expected = getattr(record or model, "n_features_in_", None)
     if expected == n_bands:
         return np.arange(n_bands)
+    trained = trained_wavelengths(model)
+    if trained is not None and len(trained) == expected and cube.wavelengths is not None:
+        # Which bands were left out in training is better told by those than by this cube's gaps.
+        found = np.flatnonzero(np.isin(cube.wavelengths, trained))
+        if len(found) == expected and getattr(record, "bands_in_", None) is None:
+            return found
     good = np.flatnonzero(find_data(cube)[1])
     if expected not in (None, len(good)):
-        trained = getattr(record, "n_cube_bands_in_", None) or expected
+        fitted = getattr(record, "n_cube_bands_in_", None) or expected
         bad = f" ({len(good)} of them good)" if len(good) < n_bands else ""
         raise ValueError(
-            f"The cube has {n_bands} bands{bad}, but the model was fitted on {trained}."
+            f"The cube has {n_bands} bands{bad}, but the model was fitted on {fitted}."
         )
     return good
 

@@ -1,7 +1,7 @@
 """From a fitted model and a cube to a map, in memory or on disk."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..core._blocks import Array
 from ..core._cube import Cube, as_cube, is_several
 from ..io import read_cube
+from ..io._labels import open_plane
+from ..io._raster import reading
+from ._model import Legend, legend_of
 from ._sinks import Sink, label_file, memory_sink, probability_file
+from ._store import load_model
 from ._strips import predict_strips
 
 
@@ -27,16 +31,30 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _cube_for(model: Any, source: Any) -> Cube:
+def _open(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
+    """Return a cube, or the path of a raw frame, and the files behind it."""
+    if sensor is not None and Path(path).suffix.lower() != ".mat":
+        with reading(path) as file:
+            raster = open_plane(file)
+        if raster.data.shape[2] == 1:
+            return file, raster.files
+    cube = read_cube(path)
+    return cube, cube.files
+
+
+def _cube_for(source: Any, sensor: Any) -> Cube:
     """Demosaic a raw frame, or wrap an array."""
-    if getattr(source, "ndim", 3) != 2:
-        return as_cube(source)
-    if getattr(model, "sensor_", None) is None:
+    if _is_path(source):
+        source = open_plane(source).data[:]
+    shape = getattr(source, "shape", ())
+    if sensor is not None and (len(shape) == 2 or shape[2:] == (1,)):
+        return sensor.demosaic(source)
+    if len(shape) == 2:
         raise ValueError(
-            f"predict_map takes a cube of shape (rows, cols, bands), not {source.shape}. For a "
-            "table use model.predict; for a raw mosaic frame, save the model with its sensor."
+            f"predict_map takes a cube of shape (rows, cols, bands), not {shape}. For a table "
+            "use model.predict; for a raw mosaic frame, save the model with its sensor."
         )
-    return model.sensor_.demosaic(source)
+    return as_cube(source)
 
 
 def _predict_one(
@@ -45,7 +63,7 @@ def _predict_one(
     output: Any,
     probabilities: Any,
     fill: Any,
-    names: Any,
+    legend: Legend,
     progress: bool,
     inputs: list[Path],
 ) -> Any:
@@ -59,12 +77,12 @@ def _predict_one(
             labels: Any = np.full(cube.shape[:2], fill, dtype)
             sinks["predict"] = memory_sink(labels)
         else:
-            labels = Path(output)
-            file = label_file(labels, cube, classes, fill, names, inputs)
+            labels = Path(output).expanduser()
+            file = label_file(labels, cube, classes, fill, legend, inputs)
             sinks["predict"] = files.enter_context(file)
         if _is_path(probabilities):
-            shares: Any = Path(probabilities)
-            file = probability_file(shares, cube, classes, names, inputs)
+            shares: Any = Path(probabilities).expanduser()
+            file = probability_file(shares, cube, classes, legend.names, inputs)
             sinks["predict_proba"] = files.enter_context(file)
         elif probabilities:
             shares = np.full((*cube.shape[:2], len(classes)), np.nan, np.float32)
@@ -86,7 +104,7 @@ def _one_each(value: Any, count: int, name: str) -> list[Any]:
 
 def _check_distinct(outputs: list[Any]) -> None:
     """Refuse outputs that would replace each other; ENVI files of one stem share a header."""
-    paths = [Path(path).resolve() for path in outputs if _is_path(path)]
+    paths = [Path(path).expanduser().resolve() for path in outputs if _is_path(path)]
     files = [p if p.suffix.lower().startswith(".tif") else p.with_suffix("") for p in paths]
     if len(set(files)) < len(files):
         raise ValueError("Two of the outputs have the same name, so one would replace the other.")
@@ -100,6 +118,7 @@ def predict_map(
     probabilities: Any = False,
     fill: Any = None,
     class_names: Mapping[Any, str] | None = None,
+    colours: Mapping[Any, Sequence[int]] | None = None,
     progress: bool = True,
 ) -> Any:
     """Classify every pixel of a cube.
@@ -109,10 +128,10 @@ def predict_map(
 
     Parameters
     ----------
-    model : fitted classifier, pipeline or search
+    model : fitted classifier, pipeline or search, or the path of a saved one
     cube : Cube, 3-D array, path, or a list of those
         With the bands of the training cubes. A model that was saved with its sensor also takes
-        raw 2-D frames.
+        raw frames: 2-D arrays, or files of one band.
     output : path, or a list with one for each cube, optional
         A GeoTIFF or ENVI file for the map, as in `write_labels`. It appears once it is complete.
     probabilities : bool, path, or a list with a path for each cube, default=False
@@ -120,8 +139,9 @@ def predict_map(
         NaN where the map has ``fill``.
     fill : label, optional
         For no-data and masked pixels. By default 0; -1 if 0 is a class; and "" among strings.
-    class_names : dict, optional
-        The name of each label, for the files; by default those saved with the model.
+    class_names, colours : dict, optional
+        The name and the (red, green, blue) of each label, for the files; by default those saved
+        with the model.
     progress : bool, default=True
         Show a progress bar for a large cube, in a terminal or notebook.
 
@@ -140,6 +160,7 @@ def predict_map(
     >>> predict_map(model, np.array([[[0.5], [np.nan], [8.5]]]))
     array([[1, 0, 2]])
     """
+    model = load_model(model) if _is_path(model) else model
     if not hasattr(model, "classes_"):
         check_is_fitted(model)
         raise ValueError("predict_map needs a classifier, or a search fitted with refit=True.")
@@ -151,13 +172,16 @@ def predict_map(
         sources = list(cube)
         outputs = _one_each(output, len(cube), "output")
         shares = _one_each(probabilities, len(cube), "probabilities")
+    elif any(isinstance(paths, list | tuple) for paths in (output, probabilities)):
+        raise ValueError("For one cube, output and probabilities are each one path, not a list.")
     _check_distinct(outputs + shares)
+    sensor = getattr(model, "sensor_", None)
     # Files are opened first, so that no output can replace one that is yet to be read.
-    sources = [read_cube(source) if _is_path(source) else source for source in sources]
-    inputs = [file for source in sources for file in getattr(source, "files", ())]
-    names = getattr(model, "class_names_", None) if class_names is None else class_names
+    opened = [_open(s, sensor) if _is_path(s) else (s, getattr(s, "files", ())) for s in sources]
+    inputs = [file for _, files in opened for file in files]
+    legend = legend_of(model, class_names, colours)
     maps = [
-        _predict_one(model, _cube_for(model, source), path, share, fill, names, progress, inputs)
-        for source, path, share in zip(sources, outputs, shares, strict=True)
+        _predict_one(model, _cube_for(source, sensor), path, share, fill, legend, progress, inputs)
+        for (source, _), path, share in zip(opened, outputs, shares, strict=True)
     ]
     return maps if several else maps[0]

@@ -12,6 +12,7 @@ from ..core._cube import Cube
 from ..core._files import PathLike
 from ..io._write import cube_writer, labels_writer
 from ..io._write_classes import label_numbers, names_by_label
+from ._model import Legend
 
 # Takes the lines of a strip, which of its pixels have a result, and those results.
 Sink = Callable[[slice, Array, Any], None]
@@ -35,21 +36,38 @@ def memory_sink(target: Array) -> Sink:
     return take
 
 
+def _number_text(classes: Array, legend: Legend) -> tuple[Array, Legend, int]:
+    """Give text labels their numbers. A legend is keyed by those numbers, or by the labels."""
+    by_number = set(classes) <= set(legend.names.values()) - set(legend.names)
+    (numbers,), names, nodata = label_numbers(
+        classes[None], names_by_label(legend.names if by_number else None), None
+    )
+    number_of = {label: number for number, label in names.items()}
+    names = {number: legend.names.get(label, label) for number, label in names.items()}
+    colours = {number_of.get(key, key): colour for key, colour in legend.colours.items()}
+    return numbers, Legend(names, colours), nodata
+
+
 @contextmanager
 def label_file(
-    path: PathLike, cube: Cube, classes: Array, fill: Any, names: Any, inputs: list[Path]
+    path: PathLike, cube: Cube, classes: Array, fill: Any, legend: Legend, inputs: list[Path]
 ) -> Iterator[Sink]:
     """Write labels as the numbers that `write_labels` would give them."""
     if isinstance(classes[0], str):
-        fill = None
-        # Text labels are their own names, unless those say which number each takes.
-        names = names if names and set(classes) <= set(names.values()) else None
-    elif fill in classes:
-        raise ValueError(f"fill={fill} is a class, so a file cannot use it to mean no data.")
-    (numbers,), names, nodata = label_numbers(classes[None], names_by_label(names), fill)
+        numbers, legend, nodata = _number_text(classes, legend)
+    elif not isinstance(fill, int | np.integer) or fill in classes:
+        raise ValueError(f"For a file, fill must be an integer that is no class, not {fill!r}.")
+    else:
+        (numbers,), _, nodata = label_numbers(classes[None], {}, int(fill))
     order = np.argsort(classes)
     with labels_writer(
-        path, cube, classes=numbers, nodata=nodata, class_names=names, inputs=inputs
+        path,
+        cube,
+        classes=numbers,
+        nodata=nodata,
+        class_names=legend.names,
+        colours=legend.colours,
+        inputs=inputs,
     ) as write:
 
         def take(lines: slice, known: Array, results: Any) -> None:
@@ -64,7 +82,7 @@ def probability_file(
     path: PathLike, cube: Cube, classes: Array, names: Any, inputs: list[Path]
 ) -> Iterator[Sink]:
     """Write one band for each class."""
-    bands = [(names or {}).get(label, label) for label in classes.tolist()]
+    bands = [names.get(label, label) for label in classes.tolist()]
     with cube_writer(path, cube, band_names=bands, inputs=inputs) as write:
 
         def take(lines: slice, known: Array, results: Any) -> None:

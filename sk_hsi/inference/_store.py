@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from .. import __version__
 from ..core._cube import Cube
 from ..core._files import PathLike, atomic_write
-from ._model import trained_wavelengths, winner
+from ..sensors import MosaicSensor
+from ._model import is_search, legend_of, trained_wavelengths, winner
 from ._trust import parts, secure_indices, trusted_types, type_name
 
 # The archive's comment, which can be read before anything in it is looked at.
@@ -29,9 +30,15 @@ MAX_OBJECTS = 10**7
 MAX_DEPTH = 200
 
 
-def _in_memory(cube: Cube) -> Cube:
-    """Return a cube that refers to no file."""
-    return Cube(np.asarray(cube), cube.wavelengths, bad_bands=cube.bad_bands)
+def _portable(model: Any) -> Any:
+    """Put each search's winner in its place, and the values of each cube in place of its file."""
+    swaps = {}
+    for part in parts(model):
+        if isinstance(part, Cube):
+            swaps[id(part)] = Cube(np.asarray(part), part.wavelengths, bad_bands=part.bad_bands)
+        elif is_search(part):
+            swaps[id(part)] = _portable(winner(part))
+    return copy.deepcopy(model, swaps) if swaps else model
 
 
 def save_model(
@@ -39,8 +46,9 @@ def save_model(
     path: PathLike,
     *,
     class_names: Mapping[Any, str] | None = None,
+    colours: Mapping[Any, Sequence[int]] | None = None,
     wavelengths: ArrayLike | None = None,
-    sensor: Any = None,
+    sensor: MosaicSensor | None = None,
     trusted: Iterable[Any] = (),
 ) -> None:
     """Write a fitted model to one file, which `load_model` opens without running code from it.
@@ -50,10 +58,10 @@ def save_model(
     Parameters
     ----------
     model : fitted estimator, pipeline or search
-        Of a search, the best estimator is saved.
+        Of a search, here or inside a pipeline, the best estimator is saved.
     path : path
-    class_names : dict, optional
-        The name of each label, for the maps that `predict_map` writes.
+    class_names, colours : dict, optional
+        The name and the (red, green, blue) of each label, for the maps that `predict_map` writes.
     wavelengths : array-like, optional
         Those of the training data, in nanometres. Needed only if the model could not record them:
         when it was fitted on an array, or starts with a step that is not ours.
@@ -76,20 +84,19 @@ def save_model(
 
     model = winner(model)
     check_is_fitted(model)
-    class_names = getattr(model, "class_names_", None) if class_names is None else class_names
-    if class_names is not None and not isinstance(class_names, Mapping):
-        raise ValueError("class_names must be a dict from each label to its name.")
+    if not isinstance(sensor, MosaicSensor | None):
+        raise ValueError(f"sensor must be a MosaicSensor, not {type(sensor).__name__}.")
+    legend = legend_of(model, class_names, colours)
     notes = {
-        "class_names_": class_names and dict(class_names),
+        "class_names_": legend.names or None,
+        "colours_": legend.colours or None,
         "wavelengths_": trained_wavelengths(model, wavelengths),
         "sensor_": getattr(model, "sensor_", None) if sensor is None else sensor,
         "versions_": {"sk_hsi": __version__, "scikit-learn": version("scikit-learn")},
     }
-    content = {"model": model, "notes": notes}
-    # A reference that a step was given as a file must travel with the model.
-    cubes = {id(part): _in_memory(part) for part in parts(content) if isinstance(part, Cube)}
-    content = copy.deepcopy(content, cubes) if cubes else content
-    with atomic_write(path) as file:
+    content = {"model": _portable(model), "notes": notes}
+    inputs = [file for part in parts(model) if isinstance(part, Cube) for file in part.files]
+    with atomic_write(path, inputs) as file:
         dump(content, file, compression=ZIP_DEFLATED, compresslevel=1)
         with ZipFile(file, "a") as archive:
             archive.comment = STAMP.format(FORMAT).encode()
@@ -108,8 +115,8 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     Returns
     -------
     estimator
-        Ready to predict, with the attributes ``class_names_``, ``wavelengths_`` and ``sensor_``
-        (each None if unknown) and the ``versions_`` that saved it.
+        Ready to predict, with the attributes ``class_names_``, ``colours_``, ``wavelengths_`` and
+        ``sensor_`` (each None if unknown) and the ``versions_`` that saved it.
 
     Examples
     --------
@@ -119,7 +126,7 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     >>> load_model(path).wavelengths_
     array([ 900., 1000., 1100.])
     """
-    return _open(Path(path), trusted, str(path))
+    return _open(Path(path).expanduser(), trusted, str(path))
 
 
 def _count_objects(node: Any, known: dict[Any, int], depth: int = 0) -> int:

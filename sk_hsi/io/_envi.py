@@ -168,6 +168,7 @@ def _open_envi(header: Header, path: Path) -> Raster:
             n: name for n, name in enumerate(names) if name not in ("", str(n)) and n != nodata
         },
         colours=dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=False))),
+        label_table=header.numbers("label table"),
     )
     _describe_bands(header, raster)
     fields = {key: header.fields[key] for key in ENVI_MAP_KEYS if key in header.fields}

@@ -145,6 +145,7 @@ def open_tiff(path: Path) -> Raster:
         _describe_bands(source, raster)
         if source.count == 1:
             raster.class_names = _class_names(source)
+            raster.label_table = numbers(source.tags(1).get("LABEL_TABLE"), "LABEL_TABLE")
             if source.colorinterp[0] == ColorInterp.palette:
                 raster.colours = {label: rgba[:3] for label, rgba in source.colormap(1).items()}
     return raster

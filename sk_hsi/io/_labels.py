@@ -33,6 +33,8 @@ class LabelImage(NDArrayOperatorsMixin):
     class_names : dict of int to str, optional
     colours : dict of int to (red, green, blue), optional
         Each from 0 to 255.
+    unlabelled : int, default=0
+        The label of pixels that have no class.
     crs, transform, files : optional
         As in `Cube`.
 
@@ -49,6 +51,7 @@ class LabelImage(NDArrayOperatorsMixin):
         *,
         class_names: Mapping[int, str] | None = None,
         colours: Mapping[int, Colour] | None = None,
+        unlabelled: int = 0,
         crs: str | None = None,
         transform: Sequence[float] | None = None,
         files: Sequence[PathLike] = (),
@@ -59,6 +62,7 @@ class LabelImage(NDArrayOperatorsMixin):
                 f"A label image is a 2-D array of integers: got {self.dtype}, shape {self.shape}."
             )
         self.class_names, self.colours = dict(class_names or {}), dict(colours or {})
+        self.unlabelled = unlabelled
         self.crs, self.transform = crs, None if transform is None else tuple(transform[:6])
         self.files = tuple(Path(file).absolute() for file in files)
 
@@ -107,11 +111,32 @@ def _open_png(path: Path) -> Raster:
         if picture.mode not in ("1", "L", "I", "I;16", "P"):
             return Raster(np.array(picture.convert("RGBA")), [path])
         values, levels = np.array(picture), picture.getpalette() or []
+        # Pillow gives the one value that is transparent, or else the opacity of each.
+        clear = picture.info.get("transparency")
+    nodata = clear.find(0) if isinstance(clear, bytes) else clear
     colours = dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=True)))
-    return Raster(values[..., None], [path], colours=colours)
+    return Raster(values[..., None], [path], nodata=nodata, colours=colours)
 
 
-def _from_colours(pixels: Array) -> tuple[Array, dict[int, Colour]]:
+def open_plane(path: Path, variable: str | None = None) -> Raster:
+    """Open a file that may hold a 2-D image."""
+    is_png = path.suffix.lower() == ".png" and variable is None
+    return _open_png(path) if is_png else open_raster(path, variable, ndim=2)
+
+
+def is_colour(label: int) -> bool:
+    """Tell whether a label has the form ``0x1RRGGBB``."""
+    return label >> 24 == 1
+
+
+def colour_legend(labels: Sequence[int]) -> tuple[dict[int, str], dict[int, Colour]]:
+    """Return the names and colours that the labels of a colour picture stand for."""
+    names = {n: f"#{n - COLOURED:06x}" for n in labels if is_colour(n)}
+    greys = {n: (n, n, n) for n in labels if 0 <= n < 256}
+    return names, greys | {n: (n >> 16 & 255, n >> 8 & 255, n & 255) for n in names}
+
+
+def _from_colours(pixels: Array) -> tuple[Array, dict[int, str], dict[int, Colour]]:
     """Give each colour a label that depends on it alone, so that files can be pooled."""
     red, green, blue = (pixels[..., channel].astype(np.int32) for channel in range(3))
     grey = (red == green) & (green == blue)
@@ -124,9 +149,7 @@ def _from_colours(pixels: Array) -> tuple[Array, dict[int, Colour]]:
             f"It has {len(used)} colours, and labels have at most {MAX_COLOURS}: it is a "
             "photograph, or was drawn with a soft brush, resized or once saved as JPEG."
         )
-    return labels, {
-        n: (n, n, n) if n < COLOURED else (n >> 16 & 255, n >> 8 & 255, n & 255) for n in used
-    }
+    return labels, *colour_legend(used)
 
 
 def _as_integers(values: Array) -> Array:
@@ -139,13 +162,31 @@ def _as_integers(values: Array) -> Array:
     return values.astype(np.int32 if size.max() < 2**31 else np.int64)
 
 
-def _from_numbers(values: Array, raster: Raster, unlabelled: int | None) -> Array:
+def _label_table(raster: Raster) -> dict[Any, int]:
+    """Return the label that each stored value stands for, where `write_labels` has noted it."""
+    if raster.label_table is None:
+        return {}
+    if len(raster.label_table) % 2:
+        raise ValueError("Its label table must hold pairs of a stored value and a label.")
+    return dict(_as_integers(raster.label_table).reshape(-1, 2).tolist())
+
+
+def _by_label(by_value: dict[int, Any], table: dict[int, int]) -> dict[int, Any]:
+    """Key names or colours by label. Those in the table come last, to replace any padding."""
+    return {table.get(n, n): by_value[n] for n in sorted(by_value, key=table.__contains__)}
+
+
+def _from_numbers(raster: Raster, table: dict[int, int], unlabelled: int | None) -> Array:
     """Return integer labels, with ``unlabelled`` where the file has no data."""
+    values = raster.data[:][..., 0]
     missing = np.isnan(values)
     if raster.nodata is not None:
         with np.errstate(over="ignore"):
             missing |= values == raster.nodata
     labels = _as_integers(np.where(missing, values.dtype.type(0), values))
+    if table.keys() - {raster.nodata}:
+        codes, stored = pd.factorize(labels.ravel())
+        labels = np.array([table.get(n, n) for n in stored.tolist()])[codes].reshape(labels.shape)
     if not missing.any():
         return labels
     if unlabelled is None:
@@ -178,14 +219,14 @@ def read_labels(
     variable : str, optional
         Which array to take from a MATLAB file that holds several 2-D arrays.
     unlabelled : int, optional
-        The label for pixels that the file marks as having no data. By default it is 0, and a file
-        in which 0 may also be a class is refused.
+        The label for pixels that the file marks as having no data. By default it is 0. If 0 is a
+        class, a map of ours gets the label that it was written with, and another file is refused.
 
     Returns
     -------
     LabelImage
-        It behaves as a 2-D integer array, and has ``class_names``, ``colours``, ``crs``,
-        ``transform`` and ``files``.
+        It behaves as a 2-D integer array, and has ``class_names``, ``colours``, ``unlabelled``,
+        ``crs``, ``transform`` and ``files``.
 
     Examples
     --------
@@ -201,20 +242,21 @@ def read_labels(
     if not isinstance(unlabelled, int | np.integer | None):
         raise ValueError(f"unlabelled must be an integer, not {unlabelled!r}.")
     with reading(path) as file:
-        is_png = file.suffix.lower() == ".png" and variable is None
-        raster = _open_png(file) if is_png else open_raster(file, variable, ndim=2)
+        raster = open_plane(file, variable)
         *shape, n_bands = raster.data.shape
         if math.prod(shape) > MAX_PIXELS:
             raise ValueError(f"It has {shape[0]} x {shape[1]} pixels; the limit is 2**31.")
-        names, colours = raster.class_names, raster.colours
         if n_bands == 1:
-            labels = _from_numbers(raster.data[:][..., 0], raster, unlabelled)
+            table = _label_table(raster)
+            unlabelled = table.get(raster.nodata) if unlabelled is None else unlabelled
+            labels = _from_numbers(raster, table, unlabelled)
+            names, colours = _by_label(raster.class_names, table), _by_label(raster.colours, table)
             # A palette is padded with entries that mean nothing.
             used = {*pd.unique(labels.ravel()).tolist(), *names} if colours else set()
             colours = {label: colour for label, colour in colours.items() if label in used}
         elif n_bands in (3, 4) and raster.data.dtype == np.uint8:
-            labels, colours = _from_colours(raster.data[:])
-            names = {n: f"#{n - COLOURED:06x}" for n in colours if n >= COLOURED}
+            labels, names, colours = _from_colours(raster.data[:])
+            unlabelled = 0
         else:
             raise ValueError(
                 f"It has {n_bands} bands of {raster.data.dtype}. Labels have one band, or are an "
@@ -224,6 +266,7 @@ def read_labels(
             np.ascontiguousarray(labels),
             class_names=names,
             colours=colours,
+            unlabelled=int(unlabelled or 0),
             crs=raster.crs,
             transform=raster.transform,
             files=raster.files,

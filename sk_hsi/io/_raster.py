@@ -39,6 +39,8 @@ class Raster:
     transform: tuple[float, ...] | None = None
     class_names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, Colour] = field(default_factory=dict)
+    # In a map of ours: pairs of a stored value and the label that it stands for.
+    label_table: Array | None = None
 
 
 @contextmanager

@@ -71,7 +71,7 @@ def read_spectra(
     >>> X.columns.tolist(), X.to_numpy().tolist(), y.tolist()
     ([1100.0, 1104.0], [[0.25, 0.26]], ['soy'])
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is '.' or ',', not {decimal!r}.")
     if unit is not None and unit_in(unit) is None:

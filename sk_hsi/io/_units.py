@@ -59,4 +59,10 @@ def band_centres(values: Array | None, unit: str | None) -> Array | None:
     if values is None or name == "index" or not values.any():
         return None
     counting = values[0] in (0, 1) and (np.diff(values) == 1).all()
-    return None if counting and name in UNSTATED else to_nanometres(values, unit)
+    if counting and name in UNSTATED:
+        return None
+    centres = to_nanometres(values, unit)
+    # One unit is often left in a header whose values are in the other.
+    if centres.max() < MOST_MICROMETRES or centres.min() > 1e3 * MOST_MICROMETRES:
+        raise ValueError(f"Its wavelengths, {values[0]:g} to {values[-1]:g}, cannot be in {unit}.")
+    return centres

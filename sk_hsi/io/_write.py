@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core._blocks import BLOCK_VALUES, Array
 from ..core._cube import Cube, as_cube
 from ..core._files import PathLike
+from ._labels import colour_legend, is_colour
 from ._write_classes import colour_table, label_numbers, names_by_label, storage_for
 from ._write_envi import ENVI_SUFFIXES, TYPE_CODES, envi_writer
 from ._write_geotiff import GEOTIFF_SUFFIXES, geotiff_writer
@@ -96,6 +98,8 @@ def write_labels(
         class_names = getattr(labels, "class_names", None)
     if colours is None:
         colours = getattr(labels, "colours", None)
+    if nodata is None:
+        nodata = getattr(labels, "unlabelled", 0) or None
     numbers, class_names, nodata = label_numbers(labels, names_by_label(class_names), nodata)
     if like is not None and np.shape(like)[:2] != numbers.shape:
         raise ValueError(
@@ -156,25 +160,36 @@ def labels_writer(
         raise ValueError(f"{nodata} cannot be both a class and the label for no data.")
     names = names_by_label(class_names)
     known = sorted({*map(int, np.ravel(classes)), *names} - {nodata})
-    dtype, stored_nodata = storage_for(known, nodata)
+    stored = dict(zip(known, known, strict=True))
+    if any(map(is_colour, known)):
+        # The labels of a colour picture are too large for a colour table, so they count from 1.
+        stored = {label: number for number, label in enumerate(known, start=1)}
+        own_names, own_colours = colour_legend(known)
+        names, colours = own_names | names, own_colours | dict(colours or {})
+    renumbered = any(label != value for label, value in stored.items())
+    dtype, stored[nodata] = storage_for(list(stored.values()), 0 if renumbered else nodata)
+    # Readers take no data for 0, so its label is noted only if 0 is a class.
+    noted = [label for label in known if renumbered] + [nodata] * (0 in known)
+    palette = {nodata: (0, 0, 0), **colour_table(known, colours or {})}
     layout = Layout(
         (*like.shape[:2], 1),
         dtype,
-        stored_nodata,
+        stored[nodata],
         like.crs,
         like.transform,
-        class_names={label: name for label, name in names.items() if label != nodata},
-        colours={stored_nodata: (0, 0, 0), **colour_table(known, colours or {})},
+        class_names={stored[label]: name for label, name in names.items() if label != nodata},
+        colours={stored[label]: colour for label, colour in palette.items()},
+        label_table=[number for label in noted for number in (stored[label], label)],
     )
+    index, values = pd.Index(list(stored)), np.array(list(stored.values()), dtype)
     with _writer(path, layout, [*like.files, *inputs]) as write:
 
         def write_map(start: int, labels: Array) -> None:
-            labels = np.asarray(labels)
-            if (unknown := ~np.isin(labels, [*known, nodata])).any():
+            labels = np.asarray(labels, np.int64)
+            places = index.get_indexer(pd.Index(labels.ravel())).reshape(labels.shape)
+            if (unknown := places < 0).any():
                 raise ValueError(f"The label {labels[unknown][0]} is not one of the classes.")
-            stored = labels.astype(dtype)
-            stored[labels == nodata] = stored_nodata
-            write(start, stored[..., None])
+            write(start, values[places][..., None])
 
         yield write_map
 
@@ -182,7 +197,7 @@ def labels_writer(
 @contextmanager
 def _writer(path: PathLike, layout: Layout, inputs: Iterable[PathLike]) -> Iterator[WriteLines]:
     """Open the format that the suffix names, and see that the lines fit and none is left out."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.suffix.lower() not in ENVI_SUFFIXES + GEOTIFF_SUFFIXES:
         raise ValueError(
             f"Cannot tell a format from the name {path.name!r}. End it in .tif for GeoTIFF, or in "

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core._blocks import Array
 from ..core._files import PathLike, atomic_write
-from ._envi import ENVI_MAP_KEYS, ENVI_TYPES
+from ._envi import ENVI_MAP_KEYS, ENVI_TYPES, open_raw
 from ._write_layout import MAX_LEGEND, Layout, WriteLines
 
 ENVI_SUFFIXES = (".hdr", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq")
@@ -62,6 +62,9 @@ def _file_pair(path: Path) -> tuple[Path, Path]:
     else:
         data, header = path.with_suffix(".img"), path
     found = [file for suffix in suffixes if (file := path.with_name(path.stem + suffix)).is_file()]
+    # A header that is already there may belong to a data file of any suffix.
+    with suppress(ValueError, FileNotFoundError):
+        found.append(open_raw(header).files[1])
     if path == header and header.exists() and found:
         data = found[0]
     for other in found:
@@ -96,6 +99,7 @@ def _header(layout: Layout, interleave: str) -> str:
         "wavelength": _braces(layout.wavelengths),
         "fwhm": _braces(layout.widths),
         "bbl": _braces(layout.good_bands),
+        "label table": _braces(layout.label_table or None),
     }
     if legend:
         fields["classes"] = len(legend)

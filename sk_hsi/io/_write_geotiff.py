@@ -73,6 +73,8 @@ def _describe(image: Any, layout: Layout) -> None:
         image.descriptions = layout.band_names
     if layout.class_names:
         image.update_tags(1, CLASS_NAMES=json.dumps(layout.class_names))
+    if layout.label_table:
+        image.update_tags(1, LABEL_TABLE=", ".join(map(str, layout.label_table)))
     if legend := layout.legend():
         image.write_colormap(1, {value: colour for value, (_, colour) in enumerate(legend)})
 

@@ -32,6 +32,8 @@ class Layout:
     band_names: Sequence[str] | None = None
     class_names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, Colour] = field(default_factory=dict)
+    # Pairs of a stored value and the label that it stands for, one after the other.
+    label_table: Sequence[int] = ()
 
     def legend(self) -> list[tuple[str, Colour]]:
         """List the name and colour of each value from 0 up; empty if the classes don't fit one."""

@@ -118,7 +118,7 @@ def _settings(root: Element) -> dict[str, Any]:
 
 def read_calibration(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the arguments of `MosaicSensor` that an imec calibration file holds."""
-    with Path(path).open("rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:
         if len(content) > MAX_BYTES:

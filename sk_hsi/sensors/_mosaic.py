@@ -113,7 +113,7 @@ class MosaicSensor:
         # Copies, so that nothing the caller does later can change the sensor.
         for name in ("wavelengths", "widths", "panel", "matrix", *REFERENCES):
             if own[name] is not None and not isinstance(own[name], str | bool):
-                values = np.asarray(own[name])
+                values = _without_band_axis(own[name])
                 if name in REFERENCES and values.ndim == 3:
                     values = values.mean(axis=0)
                 own[name] = read_only(np.array(values, np.float32 if name in REFERENCES else float))
@@ -150,7 +150,7 @@ class MosaicSensor:
 
     def _crop(self, frame: Any, name: str) -> Array:
         """Return the whole cells of a frame's active area."""
-        frame = np.asarray(frame)
+        frame = _without_band_axis(frame)
         if frame.ndim != 2 or frame.dtype.kind not in "iuf":
             raise ValueError(
                 f"{name} must be a raw frame, a 2-D array of numbers: got shape {frame.shape} and "
@@ -176,7 +176,7 @@ class MosaicSensor:
         Parameters
         ----------
         frame : array-like of shape (rows, cols)
-            The whole sensor, or its active area.
+            The whole sensor, or its active area. A cube of one band, from `read_cube`, will do.
 
         Returns
         -------
@@ -245,6 +245,12 @@ class MosaicSensor:
         if self.matrices:
             names = f", matrices {list(self.matrices)}"
         return f"<MosaicSensor of {self.pattern[0]} x {self.pattern[1]} filters{span}{names}>"
+
+
+def _without_band_axis(frame: Any) -> Array:
+    """Return an array. A frame that was read from a file is a cube of one band."""
+    values = np.asarray(frame)
+    return values[..., 0] if values.shape[2:] == (1,) else values
 
 
 def _nearest_bands(scene: Array, filters: Array) -> Array:
