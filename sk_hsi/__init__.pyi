@@ -58,6 +58,11 @@ from .preprocessing import ContinuumRemover as ContinuumRemover
 from .preprocessing import SavitzkyGolay as SavitzkyGolay
 from .preprocessing import SpectralIndex as SpectralIndex
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
+from .recipes import ReduceAndClassify as ReduceAndClassify
+from .recipes import compare_component_counts as compare_component_counts
+from .recipes import compare_reductions as compare_reductions
+from .recipes import compare_selection_strategies as compare_selection_strategies
+from .recipes import compare_spectral_regions as compare_spectral_regions
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
 from .reduction import ICA as ICA

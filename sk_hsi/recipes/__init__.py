@@ -1,7 +1,17 @@
 """Ready-made pipelines."""
 
+from ._component_counts import compare_component_counts, compare_selection_strategies
 from ._potato_grid import preprocessing_grid
 from ._reduce_classify import ReduceAndClassify
+from ._reductions import compare_reductions, compare_spectral_regions
 from ._terrain import compare_terrain_classifiers
 
-__all__ = ["ReduceAndClassify", "compare_terrain_classifiers", "preprocessing_grid"]
+__all__ = [
+    "ReduceAndClassify",
+    "compare_component_counts",
+    "compare_reductions",
+    "compare_selection_strategies",
+    "compare_spectral_regions",
+    "compare_terrain_classifiers",
+    "preprocessing_grid",
+]

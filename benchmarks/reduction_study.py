@@ -1,0 +1,89 @@
+"""Print the tables of docs/reduction-study.md, as Markdown.
+
+Run as ``python -m benchmarks.reduction_study [scene ...] [table ...]``, with the scenes ``pines``
+and ``houston`` and the tables ``counts``, ``strategies``, ``regions`` and ``reductions``; by
+default all. Houston is skipped unless SK_HSI_DATA names a folder that holds ``houston2013_train``.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GroupKFold
+
+import sk_hsi as hsi
+
+# The paper's regions for CASI, whose bands it counts from 1.
+CASI = {"visible": (0, 69), "red_edge": (70, 79), "nir1": (80, 110), "nir2": (111, 143)}
+SHARES = ("accuracy", "spread", "best_accuracy", "gap")
+
+
+def pines():
+    """Return every fourth labelled pixel in spatial blocks, and the settings of the regions."""
+    scene = hsi.load_indian_pines()
+    X, y, groups = hsi.labelled_pixels(scene.cube, scene.labels, groups="block")
+    data = {"X": X[::4], "y": y[::4], "groups": groups[::4]}
+    # The paper's sensor has no SWIR, which gets as many components as the visible.
+    return data, {"n_components": [5, 3, 3, 2, 5]}
+
+
+def houston():
+    """Return the training spectra in their labelled regions, and the settings of the regions."""
+    path = Path(os.environ.get("SK_HSI_DATA", ""), "houston2013_train", "derived_houston_train.npz")
+    if not path.is_file():
+        return None
+    with np.load(path) as stored:
+        data = {"X": stored["X"], "y": stored["y"], "groups": stored["group"], "cv": GroupKFold(5)}
+    return data, {"regions": CASI, "n_components": [5, 3, 3, 2], "unit": "band"}
+
+
+def counts(data, division):
+    """Return accuracy with a row for each reducer and a column for each number of components."""
+    table = hsi.compare_component_counts(**data)
+    cells = [f"{100 * row.accuracy:.1f} ± {100 * row.spread:.1f}" for row in table.itertuples()]
+    wide = table.assign(cell=cells).pivot(index="reducer", columns="n_components", values="cell")
+    return wide.loc[table["reducer"].unique()].reset_index()
+
+
+def strategies(data, division):
+    """Leave out ICA, which an RBF kernel cannot tell from standardised PCA."""
+    reducers = {"MNF": hsi.MNF(), "PCA": PCA(random_state=0)}
+    return hsi.compare_selection_strategies(**data, reducers=reducers)
+
+
+def regions(data, division):
+    """Return the whole spectrum, each region and the stack."""
+    return hsi.compare_spectral_regions(**data, **division)
+
+
+def reductions(data, division):
+    """Return the SVM alone and after each reduction."""
+    return hsi.compare_reductions(**data)
+
+
+def markdown(table):
+    """Format a table, with shares as percentages."""
+    shares = {name: (100 * table[name]).map("{:.1f}".format) for name in SHARES if name in table}
+    rows = table.assign(**shares).round(1).astype(str).to_numpy().tolist()
+    lines = [map(str, table.columns), ["---"] * table.shape[1], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main(words):
+    """Print the tables that the words name."""
+    scenes = {scene.__name__: scene for scene in (pines, houston)}
+    tables = {table.__name__: table for table in (counts, strategies, regions, reductions)}
+    if unknown := set(words) - {*scenes, *tables}:
+        sys.exit(f"{sorted(unknown)} are not among {[*scenes, *tables]}.")
+    for scene in [word for word in words if word in scenes] or scenes:
+        if (loaded := scenes[scene]()) is None:
+            print(f"Skipped {scene}: it is not in SK_HSI_DATA.", file=sys.stderr)
+            continue
+        for table in [word for word in words if word in tables] or tables:
+            print(f"### {scene}: {table}\n\n{markdown(tables[table](*loaded))}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
