@@ -19,9 +19,10 @@ from .harness import Case
 def scaled(n_bands):
     frame, X, y = spectra(n_bands)
     scaler = StandardScaler().fit(X)
-    return scaler.transform(frame[:10_000]), scaler.transform(X), y
+    return scaler.transform(frame[:5000]), scaler.transform(X), y
 
 
+@cache
 def svm_training(n_bands, step, kernel="rbf"):
     _, X, y = scaled(n_bands)
     C = 1 if kernel == "linear" else 100
@@ -29,21 +30,26 @@ def svm_training(n_bands, step, kernel="rbf"):
     return [partial(model.fit, X[::step], y[::step]) for model in models]
 
 
+@cache
+def svm_models(n_bands, kernel):
+    return [fit() for fit in svm_training(n_bands, 5, kernel)]
+
+
 def svm_prediction(method, n_rows, n_bands, kernel="rbf"):
     X = scaled(n_bands)[0][:n_rows]
-    ours, stock = (partial(getattr(fit(), method), X) for fit in svm_training(n_bands, 5, kernel))
+    ours, stock = (partial(getattr(svm, method), X) for svm in svm_models(n_bands, kernel))
     return Case(
         f"SVM {method}, {kernel}, {n_rows:,} x {n_bands}", ours, {"scikit-learn": stock}, 10
     )
 
 
 def svm_cases():
-    yield svm_prediction("predict", 10_000, 200)
-    yield svm_prediction("predict", 10_000, 16)
+    yield svm_prediction("predict", 5000, 200)
+    yield svm_prediction("predict", 5000, 16)
     yield svm_prediction("predict", 320, 200)
-    yield svm_prediction("predict", 10_000, 200, "poly")
-    yield svm_prediction("predict", 10_000, 200, "linear")
-    yield svm_prediction("decision_function", 10_000, 200)
+    yield svm_prediction("predict", 5000, 200, "poly")
+    yield svm_prediction("predict", 5000, 200, "linear")
+    yield svm_prediction("decision_function", 5000, 200)
     for n_bands, step in ((200, 20), (200, 5), (200, 1), (16, 5), (16, 1)):
         ours, stock = svm_training(n_bands, step)
         name = f"SVM fit, {len(scaled(n_bands)[2][::step]):,} x {n_bands}"
@@ -60,6 +66,10 @@ def plsda_cases(copies):
     if copies == 1:
         peers["scikit-learn"] = partial(stock.fit, X, targets)
     yield Case(f"PLS-DA fit, {len(X):,} x 200", partial(ours.fit, X, y), peers, 2)
+    # We take the covariances in float64 whatever the input, so this peer does the same sums.
+    precise = partial(PLS(algorithm=2, scale_X=False, scale_Y=False).fit, X, targets, 20)
+    name = f"PLS-DA fit at equal precision, {len(X):,} x 200"
+    yield Case(name, partial(ours.fit, X, y), {"ikpls, float64": precise}, 2)
     if copies == 1:
         for fit in (partial(ours.fit, X, y), *peers.values()):
             fit()

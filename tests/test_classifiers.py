@@ -90,7 +90,9 @@ def test_angles_to_class_means(pines, dtype):
     assert_array_equal(mapper.predict(X), labels)
     far = expected.min(axis=1) > 0.03
     assert 0.1 < far.mean() < 0.9
-    assert_array_equal(mapper.set_params(max_angle=0.03).predict(X), np.where(far, 0, labels))
+    mapper.set_params(max_angle=0.03).fit(X, y)
+    assert_array_equal(mapper.predict(X), np.where(far, 0, labels))
+    assert_array_equal(mapper.classes_[mapper.decision_function(X).argmax(1)], mapper.predict(X))
 
 
 @pytest.mark.filterwarnings("error")
@@ -112,13 +114,24 @@ def test_float32_tells_close_references_apart(pines):
 
 @pytest.mark.parametrize(
     ("classes", "given", "rejected"),
-    [([1, 2], None, 0), (np.uint8([0, 1]), None, -1), (["a", "b"], None, ""), ([1, 2], 9, 9)],
+    [
+        ([1, 2], None, 0),
+        (np.uint8([0, 1]), None, -1),
+        (["a", "b"], None, "unclassified"),
+        ([1, 2], 9, 9),
+    ],
 )
 def test_the_label_of_rejected_pixels(classes, given, rejected):
     mapper = hsi.SpectralAngleClassifier(max_angle=0.1, reject_label=given).fit(np.eye(2), classes)
     rows = np.array([[5.0, 0], [0, 3], [1, 1], [0, 0]])
     assert mapper.predict(rows).tolist() == [*classes, rejected, rejected]
     assert hsi.predict_map(mapper, rows[None, :3]).tolist() == [[*classes, rejected]]
+
+
+def test_rejected_pixels_reach_a_file(tmp_path):
+    mapper = hsi.SpectralAngleClassifier(max_angle=0.1, reject_label=9).fit(np.eye(2), [1, 2])
+    path = hsi.predict_map(mapper, np.array([[[5.0, 0], [1, 1], [0, 3]]]), tmp_path / "map.hdr")
+    assert spectral.open_image(str(path)).read_band(0).tolist() == [[1, 9, 2]]
 
 
 def test_the_reject_label_is_of_the_classes_kind():

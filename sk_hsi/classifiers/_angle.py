@@ -76,15 +76,19 @@ class SpectralAngleClassifier(Classifier):
         In radians. A pixel that is further than this from every reference is rejected. A spectrum
         of zeros is at a right angle to all others.
     reject_label : int, float, str or None, default=None
-        What `predict` gives a rejected pixel. None is ``""`` among names, and among numbers 0, or
-        one less than the least class if 0 is a class.
+        The class of rejected pixels. None is ``"unclassified"`` among names, and among numbers 0,
+        or one less than the least class if 0 is a class.
 
     Attributes
     ----------
     classes_ : ndarray
+        With ``max_angle``, the rejected pixels are a class too, at that angle to every spectrum.
     references_ : ndarray of shape (n_references, n_bands)
     reference_classes_ : ndarray of shape (n_references,)
         The place of each reference's class in ``classes_``.
+    reject_class_ : int
+        The place of ``reject_label`` in ``classes_``, or -1 without ``max_angle``.
+    max_angle_ : float or None
 
     References
     ----------
@@ -116,17 +120,21 @@ class SpectralAngleClassifier(Classifier):
         self.max_angle = max_angle
         self.reject_label = reject_label
 
-    def _labels(self) -> Array:
-        """Return the classes, followed by the label of rejected pixels if there can be any."""
+    def _add_reject_class(self) -> Array:
+        """Put the label of rejected pixels in ``classes_``, and return where the others now are."""
+        known, label = self.classes_, self.reject_label
+        self.max_angle_, self.reject_class_ = self.max_angle, -1
         if self.max_angle is None:
-            return self.classes_
-        label, named = self.reject_label, isinstance(self.classes_[0], str)
+            return np.arange(len(known))
+        named = isinstance(known[0], str)
         if label is None:
-            label = "" if named else int(self.classes_[0]) - 1 if 0 in self.classes_ else 0
+            label = "unclassified" if named else int(known[0]) - 1 if 0 in known else 0
         if isinstance(label, str) != named:
             kind = "a string" if named else "a number"
             raise ValueError(f"reject_label must be {kind}, as the classes are, not {label!r}.")
-        return np.append(self.classes_, label)
+        self.classes_, places = np.unique(np.append(known, label), return_inverse=True)
+        self.reject_class_ = int(places[-1])
+        return places[:-1]
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any) -> Self:
@@ -146,20 +154,26 @@ class SpectralAngleClassifier(Classifier):
             # A library rightly has as many classes as rows.
             warnings.filterwarnings("ignore", "The number of unique classes")
             table, numbers = self._training_data(X, y)
-        self._labels()
+        places = self._add_reject_class()
         if self.references == "mean":
-            self.reference_classes_ = np.arange(len(self.classes_))
+            self.reference_classes_ = places
             self.references_ = class_means(np.asarray(table), numbers)
         else:
             order = np.argsort(numbers, kind="stable")
-            self.reference_classes_ = numbers[order]
+            self.reference_classes_ = places[numbers[order]]
             self.references_ = as_float(np.asarray(table))[order]
         return self
 
     def angles(self, X: Any) -> Array:
         """Return the angle in radians from each row to the nearest reference of each class."""
         table = np.asarray(check_table(self, X, reset=False))
-        return class_angles(table, self.references_, self.reference_classes_)
+        found = class_angles(table, self.references_, self.reference_classes_)
+        if self.max_angle_ is None:
+            return found
+        angles = np.full((len(table), len(self.classes_)), np.inf)
+        angles[:, np.unique(self.reference_classes_)] = found
+        angles[:, self.reject_class_] = np.minimum(angles[:, self.reject_class_], self.max_angle_)
+        return angles
 
     def decision_function(self, X: Any) -> Array:
         """Return minus the angles; for two classes, the first angle less the second."""
@@ -169,8 +183,8 @@ class SpectralAngleClassifier(Classifier):
     def predict(self, X: Any) -> Array:
         """Return the class of each row's nearest reference, or ``reject_label``."""
         table = np.asarray(check_table(self, X, reset=False))
-        nearest = nearest_references(table, self.references_, self.max_angle)
-        return self._labels()[np.append(self.reference_classes_, -1)][nearest]
+        nearest = nearest_references(table, self.references_, self.max_angle_)
+        return self.classes_[np.append(self.reference_classes_, self.reject_class_)][nearest]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "references_")

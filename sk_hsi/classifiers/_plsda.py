@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from ..core._blocks import Array, sample_rows
+from ..core._blocks import Array, map_rows, sample_rows
 from ..core._covariance import Covariance
 from ..core._linear import fix_signs, project
 from ..core._sklearn import Interval, StrOptions, fit_context
@@ -181,7 +181,8 @@ class PLSDAClassifier(Classifier):
 
     def predict(self, X: Any) -> Array:
         """Return the class with the largest indicator."""
-        best = self._indicators(np.asarray(check_table(self, X, reset=False))).argmax(axis=1)
+        table = np.asarray(check_table(self, X, reset=False))
+        best = map_rows(lambda rows, out: self._indicators(rows).argmax(1, out), table, (), np.intp)
         return self.classes_[best]
 
     def __sklearn_is_fitted__(self) -> bool:
