@@ -201,3 +201,18 @@ def test_a_failed_write_loses_nothing(tmp_path):
     with pytest.raises(ValueError, match="is an input"):
         write(inputs=[target])
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_pixel_that_lacks_most_bands_has_no_data():
+    cube = np.random.default_rng(0).random((1, 4, 12))
+    cube[..., :4] = np.nan  # empty throughout, so they do not count
+    cube[0, 1, 4:8] = cube[0, 2, 4:9] = np.nan
+    X = hsi.to_pixels(cube)
+    assert X.col.tolist() == [0, 1, 3]
+    model = hsi.SpectralAngleClassifier().fit(X, [1, 2, 3])
+    assert hsi.predict_map(model, cube).tolist() == [[1, 2, 0, 3]]
+
+
+def test_a_label_image_says_what_is_unlabelled():
+    labels = hsi.LabelImage([[0, -1, 2]], unlabelled=-1)
+    assert hsi.labelled_pixels(np.ones((1, 3, 2)), labels)[1].tolist() == [0, 2]

@@ -11,7 +11,7 @@ from ._cube import Cube, as_cubes
 from ._groups import group_image
 from ._image import CubeImage
 from ._pixels import Pixels
-from ._spectrum import describe_bands, same_wavelengths
+from ._spectrum import describe_bands, enough_bands, same_wavelengths
 
 SCAN_VALUES = 2**24
 
@@ -19,10 +19,11 @@ SCAN_VALUES = 2**24
 def find_data(cube: Cube) -> tuple[Array, Array, bool]:
     """Return which pixels have data, which bands are good and have any, and if none is missing."""
     rows, cols, n_bands = cube.shape
-    pixels, good = np.ones((rows, cols), bool), np.ones(n_bands, bool)
+    good = np.ones(n_bands, bool)
     good[cube.bad_bands] = False
     if cube.data.dtype.kind != "f" and cube.nodata is None:
-        return pixels, good, True
+        return np.ones((rows, cols), bool), good, True
+    n_present = np.full((rows, cols), n_bands, np.int32)
     seen, complete = np.zeros(n_bands, bool), True
     step = max(SCAN_VALUES // (cols * n_bands), 1)
     for start in range(0, rows, step):
@@ -31,8 +32,9 @@ def find_data(cube: Cube) -> tuple[Array, Array, bool]:
             seen[:] = True
             continue
         finite, complete = np.isfinite(values) & good, False
-        pixels[start : start + step] = finite.any(axis=2)
+        n_present[start : start + step] = np.count_nonzero(finite, axis=2)
         seen |= finite.any(axis=(0, 1))
+    pixels = enough_bands(n_present, np.count_nonzero(good & seen))
     # An empty image says nothing about the bands.
     return pixels, good & seen if pixels.any() else good, complete
 
@@ -89,8 +91,8 @@ def _select(cubes: Sequence[Cube], wanted: Sequence[Any]) -> tuple[Pixels, list[
 def to_pixels(cubes: Any) -> Pixels:
     """Turn one image or several into a table of all their pixels.
 
-    Rows come image by image, row-major. Bands that are bad in any image, and pixels with no data
-    at all, are left out. Scattered missing values are interpolated along the spectrum.
+    Rows come image by image, row-major. Bands that are bad in any image, and pixels that lack most
+    bands, are left out. Scattered missing values are interpolated along the spectrum.
 
     Parameters
     ----------
@@ -158,23 +160,26 @@ def to_cube(pixels: Pixels) -> Cube | list[Cube]:
     return list(cubes.values()) if len(cubes) != 1 else cubes.popitem()[1]
 
 
-def _planes(planes: Any, cubes: Sequence[Cube], what: str) -> list[Array]:
-    """Return one 2-D array for each cube."""
+def _planes(planes: Any, cubes: Sequence[Cube], what: str) -> list[Any]:
+    """Return one 2-D array-like for each cube."""
     listed = isinstance(planes, list | tuple) and len(planes) and np.ndim(planes[0]) == 2
     stacked = len(cubes) > 1 and getattr(planes, "ndim", 0) == 3
-    planes = [np.asarray(plane) for plane in (planes if listed or stacked else [planes])]
+    planes = list(planes) if listed or stacked else [planes]
     if len(planes) != len(cubes):
         raise ValueError(f"Got {len(cubes)} cube(s) but {len(planes)} {what} image(s).")
     for number, (plane, cube) in enumerate(zip(planes, cubes, strict=True)):
-        if plane.shape != cube.shape[:2]:
+        if np.shape(plane) != cube.shape[:2]:
             raise ValueError(
-                f"The {what} image of cube {cube.name or number} has shape {plane.shape}, but the "
-                f"cube has {cube.shape[0]} rows and {cube.shape[1]} columns."
+                f"The {what} image of cube {cube.name or number} has shape {np.shape(plane)}, "
+                f"but the cube has {cube.shape[0]} rows and {cube.shape[1]} columns."
             )
     return planes
 
 
-def _is_labelled(labels: Array, ignore: Any) -> Array:
+def _is_labelled(plane: Any, ignore: Any) -> Array:
+    if np.isscalar(ignore) and ignore == 0:
+        ignore = getattr(plane, "unlabelled", 0)
+    labels = np.asarray(plane)
     labelled = ~pd.isna(labels)
     if labels.dtype.kind in "OU":
         labelled &= labels != ""
@@ -199,7 +204,8 @@ def labelled_pixels(
         images; for one it is ``"object"``, or ``"block"`` if the labels are scattered points.
         Ids that you give are used as they are, so the same id in two images is one group.
     ignore : label, list of labels or None, default=0
-        What marks an unlabelled pixel. NaN and the empty string always do.
+        What marks an unlabelled pixel. NaN and the empty string always do. For a `LabelImage`,
+        0 stands for its own ``unlabelled``.
 
     Returns
     -------
@@ -220,7 +226,7 @@ def labelled_pixels(
     X, masks = _select(cubes, labelled)
 
     def picked(planes: Sequence[Array]) -> Array:
-        return np.concatenate([plane[mask] for plane, mask in zip(planes, masks, strict=True)])
+        return np.concatenate([np.asarray(p)[m] for p, m in zip(planes, masks, strict=True)])
 
     if isinstance(groups, str):
         local = picked([group_image(mask, groups, len(cubes)) for mask in labelled])

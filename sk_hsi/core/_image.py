@@ -8,7 +8,7 @@ import numpy as np
 
 from ._blocks import Array, all_finite, read_only
 from ._cube import Cube
-from ._spectrum import fill_missing
+from ._spectrum import enough_bands, fill_missing
 from ._workspace import SHARED, Workspace
 
 # The bits of a pixel's state.
@@ -140,8 +140,9 @@ class CubeImage(Image):
             values = values.copy()
             values[..., bad] = np.nan
             axis = self.bands * 1.0 if cube.wavelengths is None else cube.wavelengths[self.bands]
-            empty = fill_missing(values.reshape(state.size, -1), axis, np.argsort(axis))
-            state[empty.reshape(state.shape)] = NO_DATA
+            n_present = np.count_nonzero(np.isfinite(values), axis=2)
+            state[~enough_bands(n_present, len(self.bands) - np.count_nonzero(bad))] = NO_DATA
+            fill_missing(values.reshape(state.size, -1), axis, np.argsort(axis))
         return Strip(read_only(values), state, start)
 
 

@@ -43,6 +43,11 @@ def describe_bands(wavelengths: Array) -> str:
     return f"{len(wavelengths)} bands from {wavelengths[0]:g} to {wavelengths[-1]:g} nm"
 
 
+def enough_bands(n_present: Array, n_bands: int) -> Array:
+    """Tell which pixels have data: one that lacks most of its bands would be mostly invented."""
+    return 2 * n_present >= max(n_bands, 1)
+
+
 @kernel
 def fill_missing(X: Array, positions: Array, order: Array) -> Array:
     """Interpolate non-finite values in place, and return which rows had no data at all.
@@ -51,7 +56,11 @@ def fill_missing(X: Array, positions: Array, order: Array) -> Array:
     """
     empty = np.zeros(len(X), np.bool_)
     for i in range(len(X)):
-        row, last = X[i], -1
+        row, last, n_missing = X[i], -1, 0
+        for band in range(len(row)):
+            n_missing += not np.isfinite(row[band])
+        if not n_missing:
+            continue
         for k in range(len(order)):
             right = order[k]
             if not np.isfinite(row[right]):
