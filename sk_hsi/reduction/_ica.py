@@ -8,7 +8,7 @@ from sklearn.decomposition import FastICA
 from sklearn.utils import check_random_state
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
-from ..core._blocks import Array, gather, sample_rows
+from ..core._blocks import Array, sample_rows
 from ..core._covariance import Covariance
 from ..core._linear import fix_signs, project
 from ..core._sklearn import Interval, StrOptions
@@ -26,16 +26,15 @@ def principal_axes(covariance: Array, n: int) -> tuple[Array, Array]:
 class ICA(NewFeaturesMixin, PixelwiseStep):
     """Independent components of unit variance, in order of the variance that they explain.
 
-    All rows are whitened to their leading principal components. scikit-learn's ``FastICA`` then
-    finds the rotation from a sample.
+    A sample of the rows is whitened to its leading principal components, which scikit-learn's
+    ``FastICA`` then rotates.
 
     Parameters
     ----------
     n_components : int, optional
         By default as many as there are bands.
     max_samples : int or None, default=20000
-        How many rows the rotation is learned from; None for all. It changes neither the space
-        that the components span nor the distances between pixels.
+        How many rows it learns from. None uses all, as a target of a few pixels needs.
     algorithm, fun, fun_args, max_iter, tol
         As for ``FastICA``.
     random_state : int, RandomState or None, default=0
@@ -99,16 +98,22 @@ class ICA(NewFeaturesMixin, PixelwiseStep):
         self.random_state = random_state
 
     def _fit(self, X: Any, y: Any) -> None:
-        values, n_bands = np.asarray(X), X.shape[1]
+        n_bands = X.shape[1]
         n = self.n_components or n_bands
         if n > n_bands:
             raise ValueError(f"n_components={n}, but X has n_features={n_bands}.")
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        if self.max_samples is not None and len(X) > self.max_samples:
+            X = X[sample_rows(len(X), self.max_samples, seed)]
+        values = np.asarray(X)
         data = Covariance(n_bands).add(values)
         variances, axes = principal_axes(data.matrix, n)
         # Directions emptied by an earlier step hold only rounding, and give components of zero.
         rank = int((variances > 1e-12 * variances[0]).sum())
         deviations, axes = np.sqrt(variances[:rank, None]), axes[:rank]
-        rotation, self.n_iter_ = self._rotation(values, (axes / deviations).T, data.mean)
+        rotation, self.n_iter_ = self._rotation(
+            project(values, axes.T / deviations.T, data.mean), seed
+        )
         components, mixing = np.zeros((2, n, n_bands))
         components[:rank] = rotation @ (axes / deviations)
         mixing[:rank] = rotation @ (axes * deviations)
@@ -117,13 +122,9 @@ class ICA(NewFeaturesMixin, PixelwiseStep):
         self.components_, self.mixing_ = (components * signs)[order], (mixing * signs)[order]
         self.mean_, self.explained_variance_, self.n_components_ = data.mean, explained[order], n
 
-    def _rotation(self, X: Array, whitener: Array, mean: Array) -> tuple[Array, int]:
-        rank = whitener.shape[1]
-        if rank < 2:
-            return np.eye(rank), 1
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        rows = sample_rows(len(X), self.max_samples or len(X), seed)
-        white = project(X if len(rows) == len(X) else gather(X, rows), whitener, mean)
+    def _rotation(self, white: Array, seed: int) -> tuple[Array, int]:
+        if white.shape[1] < 2:
+            return np.eye(white.shape[1]), 1
         settings = self.get_params() | {"n_components": None, "random_state": seed}
         del settings["max_samples"]
         with take_threads():

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA, FastICA
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.multiclass import type_of_target
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
 from ..core._blocks import Array, as_float
@@ -16,9 +17,19 @@ from ..metrics._separability import class_moments
 from ._entropy import entropy_deviations
 from ._ica import ICA
 from ._mnf import MNF
-from ._strategies import before_knee, class_shares, last_differing, levelled_off, mean_separability
+from ._strategies import before_floor, differing_means, levelled_off, separability
 
 SUPERVISED = ("signatures", "separability")
+CLASSES = ("binary", "multiclass")
+
+
+def has_classes(y: Any) -> bool:
+    """Tell whether ``y`` holds classes to compare, and not nothing or a measured quantity."""
+    y = np.squeeze(np.asarray(y))
+    if y.ndim != 1:
+        return False
+    values = np.unique(y)
+    return 1 < len(values) <= len(y) / 2 and type_of_target(values[:20]) in CLASSES
 
 
 def components_of(reducer: Any, X: Array) -> Array:
@@ -69,9 +80,11 @@ class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
         ``"eigenvalues"`` cuts at the knee of their logarithm. ``"entropy"`` does so for the
         deviation of each component's local entropy, and needs images. ``"signatures"`` keeps up
         to the last component in which class means differ, and ``"separability"`` until the mean
-        separability of class pairs levels off; both need ``y``. ``"auto"`` is ``"eigenvalues"``.
+        separability of class pairs levels off; both need ``y``. ``"auto"`` is ``"signatures"``
+        if ``y`` holds classes, and else ``"eigenvalues"``.
     max_components : int, default=40
-        How many components are examined. A knee shows only if this is well beyond it.
+        The most that are kept, and how many are examined, except that all of a linear reducer's
+        eigenvalues are. It should lie well beyond the cut.
     measure : {"transformed_divergence", "jeffries_matusita"}, default="transformed_divergence"
         For ``"separability"``.
     image_shape : (int, int), optional
@@ -147,29 +160,33 @@ class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
         reducer = self._reducer()
         if not hasattr(reducer, "n_components"):
             raise ValueError(f"{type(reducer).__name__} has no n_components to choose.")
-        self.strategy_ = "eigenvalues" if self.strategy == "auto" else self.strategy
-        most = max(min(self.max_components, X.shape[1], len(X) - 1), 1)
+        self.strategy_ = self.strategy
+        if self.strategy == "auto":
+            self.strategy_ = "signatures" if has_classes(y) else "eigenvalues"
+        possible = max(min(X.shape[1], len(X) - 1), 1)
+        most = min(self.max_components, possible)
         ordered = PCA(random_state=0) if isinstance(reducer, ICA) else reducer
-        fitted = fit_reducer(ordered, most, X, y)
-        self.curve_, n = self._choose(fitted, most, X, y)
+        # Our steps keep all their eigenvalues; PCA has only those that it is asked for.
+        whole = self.strategy_ == "eigenvalues" and isinstance(ordered, PCA)
+        fitted = fit_reducer(ordered, possible if whole else most, X, y)
+        self.curve_, n = self._choose(fitted, X, y)
+        self.n_components_ = n = min(n, most)
         nested = isinstance(fitted, PixelwiseStep) and hasattr(fitted, "components_")
         self.reducer_ = cut_down(fitted, n) if nested else fit_reducer(reducer, n, X, y)
-        self.n_components_ = n
 
-    def _choose(self, reducer: Any, most: int, X: Any, y: Any) -> tuple[Array, int]:
+    def _choose(self, reducer: Any, X: Any, y: Any) -> tuple[Array, int]:
         if self.strategy_ not in SUPERVISED:
             if self.strategy_ == "entropy":
                 curve = entropy_deviations(X, partial(components_of, reducer))
             else:
-                curve = eigenvalues_of(reducer)[:most]
-            return curve, before_knee(curve)
+                curve = eigenvalues_of(reducer)[: max(len(X) - 1, 1)]
+            return curve, before_floor(curve)
         moments = class_moments(components_of(reducer, np.asarray(X)), y)
         if len(moments.classes) < 2:
             raise ValueError(f"strategy={self.strategy!r} compares classes, but y has one class.")
         if self.strategy_ == "signatures":
-            curve = class_shares(moments)
-            return curve, last_differing(curve, moments.counts)
-        curve = mean_separability(moments, self.measure)
+            return differing_means(moments)
+        curve = separability(moments, self.measure)
         return curve, levelled_off(curve)
 
     def _map(self, X: Array) -> Array:

@@ -16,7 +16,7 @@ AXES = {
     "eigenvalues": ("Eigenvalue", "log"),
     "entropy": ("Deviation of local entropy", "log"),
     "signatures": ("Share of variance between classes", "linear"),
-    "separability": ("Mean separability of class pairs", "linear"),
+    "separability": ("-ln(1 - mean separability / 2)", "linear"),
 }
 
 
