@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..core._base import PixelwiseStep
 from ..core._blocks import Array, map_rows
@@ -70,13 +71,29 @@ def _copy_runs(X: Array, runs: Array, out: Array) -> None:
             done += len(source)
 
 
-def select_columns(X: Array, keep: Array) -> Array:
-    """Return the columns that a mask marks, as floats."""
-    runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
-    return map_rows(lambda block, out: _copy_runs(block, runs, out), X, (int(keep.sum()),))
+class MaskedColumns(PixelwiseStep):
+    """A step that keeps the columns that its mask ``support_`` marks."""
+
+    support_: Array
+
+    def get_support(self, indices: bool = False) -> Array:
+        """Return a mask of the columns that are kept, or their numbers."""
+        check_is_fitted(self, "support_")
+        return np.flatnonzero(self.support_) if indices else self.support_.copy()
+
+    def _map(self, X: Array) -> Array:
+        keep = self.support_
+        runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
+        return map_rows(lambda block, out: _copy_runs(block, runs, out), X, (int(keep.sum()),))
+
+    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
+        return X.columns_at(np.flatnonzero(self.support_))
+
+    def _names(self, input_names: Array) -> Any:
+        return input_names[self.support_]
 
 
-class BandSelector(PixelwiseStep):
+class BandSelector(MaskedColumns):
     """Keep or exclude ranges of wavelengths. The bands stay in their order.
 
     Parameters
@@ -131,12 +148,6 @@ class BandSelector(PixelwiseStep):
         self.support_ = support
         self.wavelengths_ = None if known is None else known[support]
 
-    def _map(self, X: Array) -> Array:
-        return select_columns(X, self.support_)
-
     def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
-        n_bands, _, bands = X.columns_at(np.flatnonzero(self.support_))
+        n_bands, _, bands = super()._columns(X)
         return n_bands, self.wavelengths_, bands
-
-    def _names(self, input_names: Array) -> Any:
-        return input_names[self.support_]

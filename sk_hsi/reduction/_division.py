@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
-from ..core._blocks import Array, all_finite, copy_rows, float_dtype
+from ..core._blocks import Array, all_finite, float_dtype
 from ..core._pixels import Pixels
 from ..core._sklearn import HasMethods, Interval, StrOptions
-from ..preprocessing._bands import column_wavelengths
+from ..preprocessing._bands import MaskedColumns, column_wavelengths
 from ._mnf import MNF
 from ._regions import Regions, equal_regions, given_regions, standard_regions
 from ._selector import ComponentSelector
@@ -29,17 +29,11 @@ def take_columns(X: Array, columns: Array) -> Array:
     return X.take(columns, axis=1)
 
 
-class _Region(PixelwiseStep):
+class _Region(MaskedColumns):
     """Narrows `Pixels` and the images behind them, so that a reducer still sees neighbours."""
 
-    def __init__(self, columns: Array) -> None:
-        self.columns = columns
-
-    def _map(self, X: Array) -> Array:
-        return copy_rows(take_columns(X, self.columns))
-
-    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
-        return X.columns_at(self.columns)
+    def __init__(self, support_: Array) -> None:
+        self.support_ = support_
 
 
 def _with_size(reducer: Any, size: Any) -> Any:
@@ -194,7 +188,7 @@ class SpectralDivision(NewFeaturesMixin, PixelwiseStep):
                 )
         regions, reducers, counts = self._find_regions(X), {}, {}
         for (name, columns), size in zip(regions.items(), self._sizes(regions), strict=True):
-            part = _Region(columns)._transform(X)
+            part = _Region(np.isin(np.arange(X.shape[1]), columns))._transform(X)
             reducers[name] = _with_size(self._template(), size).fit(part, y)
             counts[name] = reducers[name].transform(np.array(part[:1])).shape[1]
         self.regions_, self.reducers_, self.n_components_ = regions, reducers, counts

@@ -6,17 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.validation import check_is_fitted
 
-from ..core._base import PixelwiseStep
 from ..core._blocks import Array, as_float
-from ..core._pixels import Pixels
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import take_threads
-from ..preprocessing._bands import select_columns
+from ..preprocessing._bands import MaskedColumns
 
 
-class ImportanceSelector(PixelwiseStep):
+class ImportanceSelector(MaskedColumns):
     """Keep the ``k`` features with the highest forest importance. They stay in their order.
 
     Parameters
@@ -102,20 +99,6 @@ class ImportanceSelector(PixelwiseStep):
         support[np.argsort(-importances, kind="stable")[:k]] = True
         self.feature_importances_, self.support_ = importances, support
         self.wavelengths_ = None if self.wavelengths_in_ is None else self.wavelengths_in_[support]
-
-    def get_support(self, indices: bool = False) -> Array:
-        """Return a mask of the columns that are kept, or their numbers."""
-        check_is_fitted(self, "support_")
-        return np.flatnonzero(self.support_) if indices else self.support_.copy()
-
-    def _map(self, X: Array) -> Array:
-        return select_columns(X, self.support_)
-
-    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
-        return X.columns_at(np.flatnonzero(self.support_))
-
-    def _names(self, input_names: Array) -> Any:
-        return input_names[self.support_]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
