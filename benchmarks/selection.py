@@ -6,6 +6,7 @@ import numpy as np
 from skimage.filters.rank import entropy
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GroupKFold, cross_val_score
 
 import sk_hsi as hsi
 from sk_hsi.reduction._strategies import before_floor
@@ -27,15 +28,19 @@ def cases():
     cube = large_cube()
     X = cube.reshape(-1, 200)
 
-    def stock(solver):
-        return lambda: FastICA(15, whiten_solver=solver, random_state=0).fit_transform(X)
+    def fits(kind, n_seeds, **settings):
+        def call():
+            for seed in range(n_seeds):
+                kind(15, random_state=seed, **settings).fit_transform(X)
 
-    yield Case(
-        "ICA, 15 components",
-        lambda: hsi.ICA(15).fit_transform(X),
-        {"FastICA": stock("svd"), "FastICA, eigh": stock("eigh")},
-        5,
-    )
+        return call
+
+    name = "ICA, 15 components"
+    yield Case(f"{name}, default solver", fits(hsi.ICA, 1), {"FastICA": fits(FastICA, 1)}, 5, True)
+    # The number of iterations, and so the time, swings with the seed on both sides.
+    for n_seeds, which in ((1, "seed 0"), (5, "seeds 0 to 4")):
+        peers = {"FastICA, eigh": fits(FastICA, n_seeds, whiten_solver="eigh")}
+        yield Case(f"{name}, {which}", fits(hsi.ICA, n_seeds), peers, 5)
     yield Case(
         "Entropy strategy, 10 components",
         lambda: hsi.ComponentSelector(strategy="entropy", max_components=10).fit_transform(
@@ -44,3 +49,19 @@ def cases():
         {"scikit-image": lambda: by_rank_filter(cube, 10)},
         2,
     )
+
+
+def accuracies():
+    """Print an SVM's accuracy on the labelled corner, after ICA of the whole cube."""
+    cube = large_cube()
+    X, y, groups = hsi.labelled_pixels(cube[:145, :145], hsi.load_indian_pines().labels, "block")
+    stock = FastICA(15, whiten_solver="eigh", random_state=0)
+    for ica in (stock, *(hsi.ICA(15, random_state=seed) for seed in range(3))):
+        components = ica.fit(cube.reshape(-1, 200)).transform(np.asarray(X))
+        svm = hsi.SVMClassifier(C=100)
+        scores = cross_val_score(svm, components, y, groups=groups, cv=GroupKFold(5))
+        print(f"{ica}: {scores.mean():.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    accuracies()

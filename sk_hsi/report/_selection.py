@@ -14,8 +14,8 @@ from ._figures import literal, new_figure
 # The label and scale of each strategy's axis.
 AXES = {
     "eigenvalues": ("Eigenvalue", "log"),
-    "entropy": ("Deviation of local entropy", "log"),
-    "signatures": ("Share of variance between classes", "linear"),
+    "entropy": ("Deviation of local entropy", "linear"),
+    "signatures": ("Share between classes", "linear"),
     "separability": ("-ln(1 - mean separability / 2)", "linear"),
 }
 
