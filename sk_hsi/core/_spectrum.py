@@ -43,7 +43,7 @@ def describe_bands(wavelengths: Array) -> str:
     return f"{len(wavelengths)} bands from {wavelengths[0]:g} to {wavelengths[-1]:g} nm"
 
 
-def enough_bands(n_present: Array, n_bands: int) -> Array:
+def enough_bands(n_present: Array, n_bands: int | np.integer) -> Array:
     """Tell which pixels have data: one that lacks most of its bands would be mostly invented."""
     return 2 * n_present >= max(n_bands, 1)
 
