@@ -50,7 +50,8 @@ def counts(data, division):
 def strategies(data, division):
     """Leave out ICA, which an RBF kernel cannot tell from standardised PCA."""
     reducers = {"MNF": hsi.MNF(), "PCA": PCA(random_state=0)}
-    return hsi.compare_selection_strategies(**data, reducers=reducers)
+    # Every number that a strategy could choose, as a coarser grid would understate the gaps.
+    return hsi.compare_selection_strategies(**data, reducers=reducers, counts=range(1, 41))
 
 
 def regions(data, division):

@@ -136,6 +136,7 @@ def test_a_cube_is_refused(recipe):
     ("recipe", "settings", "message"),
     [
         (hsi.compare_component_counts, {"counts": [0, 2]}, "positive integers"),
+        (hsi.compare_component_counts, {"counts": 3}, "a list of positive integers"),
         (hsi.compare_component_counts, {"counts": [17]}, "has 16 bands"),
         (hsi.compare_component_counts, {"reducers": [PCA()]}, "must be a dict"),
         (hsi.compare_component_counts, {"reducers": {}}, "nothing to compare"),
@@ -143,6 +144,8 @@ def test_a_cube_is_refused(recipe):
         (hsi.compare_selection_strategies, {"strategies": ["entropy"]}, "plain table"),
         (hsi.compare_spectral_regions, {"n_components": "signatures"}, "must be a number"),
         (hsi.compare_spectral_regions, {"regions": {"stack": (0, 5)}, "unit": "band"}, "named"),
+        (hsi.compare_reductions, {"n_components": 0}, "a positive integer"),
+        (hsi.compare_reductions, {"n_components": "auto"}, "a positive integer"),
         (hsi.compare_reductions, {"n_components": 17}, "has 16 bands"),
     ],
 )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
@@ -23,8 +24,8 @@ def _reducers(reducers: Mapping[str, Any] | None) -> Mapping[str, Any]:
 
 
 def _fixed_counts(reducers: Mapping[str, Any], counts: Sequence[int], X: Any) -> Candidates:
-    if not all(isinstance(n, Integral) and n > 0 for n in counts):
-        raise ValueError(f"counts must be positive integers, not {counts!r}.")
+    if np.ndim(counts) != 1 or not all(isinstance(n, Integral) and n > 0 for n in counts):
+        raise ValueError(f"counts must be a list of positive integers, not {counts!r}.")
     n_bands = count_bands(X)
     possible = sorted({int(n) for n in counts if n <= n_bands})
     if not possible:

@@ -1,6 +1,7 @@
 """What to reduce before an SVM, and by which method."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -124,6 +125,8 @@ def compare_reductions(
     1       PCA           2.0       1.0     0.0
     2       LDA           2.0       1.0     0.0
     """
+    if not isinstance(n_components, Integral) or n_components < 1:
+        raise ValueError(f"n_components must be a positive integer, not {n_components!r}.")
     if n_components > (n_bands := count_bands(X)):
         raise ValueError(f"n_components={n_components}, but X has {n_bands} bands.")
     candidates: dict[str, dict[str, Any]] = {
