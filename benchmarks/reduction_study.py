@@ -17,7 +17,7 @@ import sk_hsi as hsi
 
 # The paper's regions for CASI, whose bands it counts from 1.
 CASI = {"visible": (0, 69), "red_edge": (70, 79), "nir1": (80, 110), "nir2": (111, 143)}
-SHARES = ("accuracy", "spread", "best_accuracy", "gap")
+SHARES = {"accuracy": "{:.1f}", "spread": "{:.1f}", "best_accuracy": "{:.1f}", "gap": "{:.2f}"}
 
 
 def pines():
@@ -66,7 +66,7 @@ def reductions(data, division):
 
 def markdown(table):
     """Format a table, with shares as percentages."""
-    shares = {name: (100 * table[name]).map("{:.1f}".format) for name in SHARES if name in table}
+    shares = {name: (100 * table[name]).map(SHARES[name].format) for name in SHARES if name in table}
     rows = table.assign(**shares).round(1).astype(str).to_numpy().tolist()
     lines = [map(str, table.columns), ["---"] * table.shape[1], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
