@@ -66,7 +66,9 @@ def reductions(data, division):
 
 def markdown(table):
     """Format a table, with shares as percentages."""
-    shares = {name: (100 * table[name]).map(SHARES[name].format) for name in SHARES if name in table}
+    shares = {
+        name: (100 * table[name]).map(SHARES[name].format) for name in SHARES if name in table
+    }
     rows = table.assign(**shares).round(1).astype(str).to_numpy().tolist()
     lines = [map(str, table.columns), ["---"] * table.shape[1], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
