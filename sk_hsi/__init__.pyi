@@ -11,6 +11,7 @@ from . import recipes as recipes
 from . import reduction as reduction
 from . import report as report
 from . import sensors as sensors
+from . import spatial as spatial
 from .classifiers import ForestClassifier as ForestClassifier
 from .classifiers import PLSDAClassifier as PLSDAClassifier
 from .classifiers import SpectralAngleClassifier as SpectralAngleClassifier
@@ -59,6 +60,7 @@ from .preprocessing import SavitzkyGolay as SavitzkyGolay
 from .preprocessing import SpectralIndex as SpectralIndex
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
 from .recipes import ReduceAndClassify as ReduceAndClassify
+from .recipes import SpectralSpatialClassifier as SpectralSpatialClassifier
 from .recipes import compare_component_counts as compare_component_counts
 from .recipes import compare_reductions as compare_reductions
 from .recipes import compare_selection_strategies as compare_selection_strategies
@@ -82,5 +84,6 @@ from .report import SeparabilityDisplay as SeparabilityDisplay
 from .report import SignatureDisplay as SignatureDisplay
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
+from .spatial import EdgePreservingFilter as EdgePreservingFilter
 
 __version__: str

@@ -4,10 +4,12 @@ from ._component_counts import compare_component_counts, compare_selection_strat
 from ._potato_grid import preprocessing_grid
 from ._reduce_classify import ReduceAndClassify
 from ._reductions import compare_reductions, compare_spectral_regions
+from ._spectral_spatial import SpectralSpatialClassifier
 from ._terrain import compare_terrain_classifiers
 
 __all__ = [
     "ReduceAndClassify",
+    "SpectralSpatialClassifier",
     "compare_component_counts",
     "compare_reductions",
     "compare_selection_strategies",

@@ -1,0 +1,114 @@
+"""Ridge classifiers that cross-validate themselves cheaply, and their blend."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from ..core._blocks import Array, float_dtype, map_rows
+
+# The kernel is exp(-GAMMA * d²) on features whose variances add up to 1.
+GAMMA = 0.3
+# Columns are divided by this power of their deviation: weak ones get a say, strong ones still lead.
+LEVELLING = 0.3
+RIDGES = (0.003, 0.03, 0.3, 3)
+# A linear score grows without bound on an odd spectrum, and would outvote all the rest.
+SCORE_RANGE = (-0.5, 1.5)
+# Pulls the blend towards equal weights, since a few folds cannot tell close rivals apart.
+BLEND_PENALTY = 3e-3
+
+# The rows that a fold must not train on, and those of them that it tests.
+Fold = tuple[Array, Array]
+Ridge = dict[str, Array]
+
+
+def _features(block: Array, ridge: Ridge) -> Array:
+    """Return the kernel between some rows and the centres or, without centres, the rows and 1."""
+    dtype = block.dtype
+    scaled = (block - ridge["mean"].astype(dtype)) * ridge["scale"].astype(dtype)
+    if "centres" not in ridge:
+        return np.c_[scaled, np.ones(len(block), dtype)]
+    centres = ridge["centres"].astype(dtype, copy=False)
+    exponents = scaled @ (2 * centres).T
+    exponents -= np.einsum("ij,ij->i", scaled, scaled)[:, None]
+    exponents -= np.einsum("ij,ij->i", centres, centres)
+    # The floor avoids slow subnormal numbers.
+    return np.exp(np.clip(exponents, -60, 0, out=exponents), out=exponents)
+
+
+def ridge_scores(X: Array, ridge: Ridge) -> Array:
+    """Return a score for each class, near 1 for a row's own and near 0 for the others."""
+    weights = ridge["weights"].astype(float_dtype(X.dtype))
+
+    def fill(block: Array, out: Array) -> None:
+        np.matmul(_features(block, ridge), weights, out=out)
+
+    return map_rows(fill, X, weights.shape[1:], block_rows=256).clip(*SCORE_RANGE)
+
+
+def _scaling(X: Array, power: float) -> Array:
+    """Divide each column by a power of its deviation, and all so that their variances sum to 1."""
+    spread = X.std(axis=0, dtype=float)
+    if not spread.any():
+        return np.zeros(len(spread))
+    scale = np.maximum(spread, 1e-5 * spread.max()) ** -power
+    return scale / np.linalg.norm(scale * spread)
+
+
+def fit_ridge(
+    X: Array, targets: Array, folds: Sequence[Fold], centres: Array | None
+) -> tuple[Ridge, Array]:
+    """Fit one-hot targets linearly, or on a Gaussian kernel around the rows ``centres``.
+
+    Returns the model with the best of `RIDGES`, and each row's scores from the fold that tests it.
+    """
+    ridge = {"mean": X.mean(axis=0, dtype=float)}
+    if centres is None:
+        ridge["scale"] = _scaling(X, 1)
+    else:
+        ridge["scale"] = _scaling(X, LEVELLING) * np.sqrt(GAMMA)
+        ridge["centres"] = ((X[centres] - ridge["mean"]) * ridge["scale"]).astype(X.dtype)
+    # Only float64 keeps these nearly dependent columns apart.
+    features = _features(X.astype(float), ridge)
+    gram, moments = features.T @ features, features.T @ targets
+    identity = np.eye(len(gram))
+    penalty = identity if centres is None else features[centres] + 1e-4 * identity
+
+    def solve(gram: Array, moments: Array, strength: float) -> Array:
+        factor = cho_factor((gram + strength * penalty).T, overwrite_a=True, check_finite=False)
+        return cho_solve(factor, moments, check_finite=False)
+
+    held_out, errors = np.zeros((len(RIDGES), *targets.shape)), np.zeros(len(RIDGES))
+    for left_out, tested in folds:
+        # Taking a fold's share off the sums is cheaper than summing the rest.
+        part = features[left_out]
+        rest = gram - part.T @ part, moments - part.T @ targets[left_out]
+        weights = np.array([solve(*rest, strength) for strength in RIDGES])
+        held_out[:, tested] = scores = (features[tested] @ weights).clip(*SCORE_RANGE)
+        errors += ((scores - targets[tested]) ** 2).sum(axis=(1, 2))
+    best = errors.argmin()
+    ridge["weights"] = solve(gram, moments, RIDGES[best])
+    return ridge, held_out[best]
+
+
+def blend_weights(scores: Array, classes: Array) -> Array:
+    """Return the weights, none negative, under which the softmax of summed scores is likeliest.
+
+    ``scores`` has the shape ``(n_members, n_rows, n_classes)``.
+    """
+    if len(np.unique(classes)) < 2:
+        return np.ones(len(scores))
+    own = np.arange(len(classes)), classes
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        logs = log_softmax(np.tensordot(weights, scores, 1), axis=1)
+        errors = np.exp(logs)
+        errors[own] -= 1
+        slopes = np.tensordot(scores, errors) / len(classes) + 2 * BLEND_PENALTY * weights
+        return BLEND_PENALTY * weights @ weights - logs[own].mean(), slopes
+
+    # Above 0, so that members which fail every fold still vote.
+    bounds = [(1e-3, None)] * len(scores)
+    return minimize(loss, np.ones(len(scores)), jac=True, bounds=bounds).x

@@ -1,0 +1,206 @@
+"""The default classifier for images."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.utils import check_random_state
+
+from ..classifiers._base import Classifier
+from ..core._base import require_images
+from ..core._blocks import Array, check_finite
+from ..core._convert import table_as_images
+from ..core._covariance import Covariance, scaled_eigh
+from ..core._linear import project
+from ..core._pixels import Pixels
+from ..core._sklearn import Interval, fit_context
+from ..core._threads import parallel_map
+from ..core._validation import Table, check_table
+from ..model_selection._positions import near
+from ..model_selection._spatial_kfold import blocks_of
+from ..reduction import MNF
+from ..spatial import EdgePreservingFilter
+from ._kernel_ridge import Fold, Ridge, blend_weights, fit_ridge, ridge_scores
+
+N_FOLDS = 5
+BUFFER = 2
+N_BAND_COMPONENTS = 40
+# Members with less than this share of the greatest weight are left out.
+LEAST_WEIGHT = 0.03
+
+
+def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -> Array:
+    """Draw at most ``size`` rows, from each class in proportion to the root of its size."""
+    order = rng.permutation(len(classes))
+    shuffled = pd.Series(classes[order])
+    turn = (
+        shuffled.groupby(shuffled).cumcount().to_numpy() / np.sqrt(np.bincount(classes))[shuffled]
+    )
+    return np.sort(order[np.argsort(turn, kind="stable")[:size]])
+
+
+def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[Fold]:
+    """Hold out whole images if there are enough, and otherwise blocks with a buffer."""
+    by_image = len(X.touched_images()) >= N_FOLDS
+    units = np.unique(X.image, return_inverse=True)[1] if by_image else blocks_of(X, None, BUFFER)
+    numbers = (rng.permutation(units.max() + 1) % N_FOLDS)[units]
+    folds = []
+    for held in numbers == np.unique(numbers)[:, None]:
+        left_out = held if by_image else near(X, held, BUFFER)
+        # A fold says nothing about a class that it cannot train on.
+        tested = held & np.isin(classes, classes[~left_out])
+        folds.append((np.flatnonzero(left_out), np.flatnonzero(tested)))
+    return folds
+
+
+def band_components(X: Array) -> tuple[Array, Array]:
+    """Return a matrix and a mean that give the principal components of the scaled bands."""
+    data = Covariance(X.shape[1]).add(X)
+    scale, _, axes = scaled_eigh(data.matrix)
+    return axes[:, ::-1][:, :N_BAND_COMPONENTS] / scale[:, None], data.mean
+
+
+class SpectralSpatialClassifier(Classifier):
+    """A classifier that uses as much of the image around a pixel as the scene rewards.
+
+    It needs no tuning. A linear and a kernel ridge classifier are fitted on each of several views
+    of a pixel: its scaled bands, its `MNF` components, and those after `EdgePreservingFilter` at
+    each scale. Blocks or whole images of the training data are held out in turn, and the
+    classifiers are blended in the way that predicts them best. Large fields thus get wide
+    smoothing, and a town almost none.
+
+    The components and the guide are learned, without labels, from every pixel of the training
+    images.
+
+    Parameters
+    ----------
+    scales : sequence of float, default=(3, 10, 30)
+        The widths of the smoothing to choose among, in pixels.
+    n_components : int, default=60
+        The most `MNF` components to use.
+    n_centres : int, default=800
+        The most training pixels that the kernel is centred on. Prediction time grows with it.
+    max_samples : int, default=20_000
+        The most training pixels to use. A larger set is sampled, sparing the small classes.
+    random_state : int, RandomState or None, default=0
+    image_shape : (int, int), optional
+        Lets it work on a plain table of row-major images.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    view_weights_ : dict of str to float
+        Each view's share of the blend.
+
+    References
+    ----------
+    The combination is ours. Its parts: Kang, Li and Benediktsson, IEEE Trans. Geosci. Remote
+    Sens., 2014 (filtered features); Williams and Seeger, NeurIPS, 2000 (a kernel on a sample);
+    Breiman, "Stacked regressions", Machine Learning, 1996 (the blend).
+
+    Examples
+    --------
+    >>> import sk_hsi as hsi
+    >>> potatoes = hsi.make_potatoes(8, shape=(12, 12), n_bands=30, random_state=0)
+    >>> X, y, groups = hsi.labelled_pixels(potatoes.cubes, potatoes.labels)
+    >>> model = hsi.SpectralSpatialClassifier().fit(X, y)
+    >>> list(model.view_weights_)
+    ['bands', 'components', 'scale 3', 'scale 10', 'scale 30']
+    """
+
+    _parameter_constraints = {
+        "scales": ["array-like"],
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_centres": [Interval(Integral, 1, None, closed="left")],
+        "max_samples": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+        "image_shape": [tuple, list, None],
+    }
+
+    def __init__(
+        self,
+        scales: Sequence[float] = (3, 10, 30),
+        *,
+        n_components: int = 60,
+        n_centres: int = 800,
+        max_samples: int = 20_000,
+        random_state: Any = 0,
+        image_shape: tuple[int, int] | None = None,
+    ) -> None:
+        self.scales = scales
+        self.n_components = n_components
+        self.n_centres = n_centres
+        self.max_samples = max_samples
+        self.random_state = random_state
+        self.image_shape = image_shape
+
+    def _uses_image(self) -> bool:
+        return True
+
+    def _pixels(self, X: Table) -> Pixels:
+        if not isinstance(X, Pixels) and self.image_shape is not None:
+            check_finite(X)
+            X = table_as_images(X, self.image_shape)
+        return require_images(self, X)
+
+    def _views(self, X: Pixels, components: Pixels) -> dict[str, Array]:
+        smoothed = np.hsplit(np.asarray(self.filter_.transform(components)), len(self.scales))
+        return {
+            "bands": project(np.asarray(X), *self.bands_),
+            "components": np.asarray(components),
+            **{f"scale {scale:g}": view for scale, view in zip(self.scales, smoothed, strict=True)},
+        }
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit each view, and weigh it on held-out ground.
+
+        Parameters
+        ----------
+        X : Pixels, or array-like of shape (n_pixels, n_bands) with ``image_shape``
+        y : array-like of shape (n_pixels,)
+
+        Returns
+        -------
+        self
+        """
+        table, classes = self._training_data(X, y)
+        rng = check_random_state(self.random_state)
+        rows = spread_over_classes(classes, self.max_samples, rng)
+        pixels, classes = self._pixels(table)[rows], classes[rows]
+        self.bands_ = band_components(np.asarray(pixels))
+        self.mnf_ = MNF(min(self.n_components, pixels.n_bands), fit_on="images")
+        components = self.mnf_.set_output(transform="default").fit_transform(pixels)
+        self.filter_ = EdgePreservingFilter(self.scales, fit_on="images")
+        self.filter_.set_output(transform="default").fit(components)
+
+        views, targets = self._views(pixels, components), np.eye(len(self.classes_))[classes]
+        folds = inner_folds(pixels, classes, rng)
+        centres = spread_over_classes(classes, self.n_centres, rng)
+        members = [*((name, "kernel") for name in views), *((name, "linear") for name in views)]
+
+        def fit_member(member: tuple[str, str]) -> tuple[Ridge, Array]:
+            name, kind = member
+            return fit_ridge(views[name], targets, folds, centres if kind == "kernel" else None)
+
+        ridges, scores = zip(*parallel_map(fit_member, members), strict=True)
+        tested = np.concatenate([rows for _, rows in folds])
+        weights = blend_weights(np.array(scores)[:, tested], classes[tested])
+        kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
+        self.members_ = [(members[i][0], float(weights[i]), ridges[i]) for i in kept]
+        self.view_weights_ = {
+            name: sum(weight for own, weight, _ in self.members_ if own == name)
+            / weights[kept].sum()
+            for name in views
+        }
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class for each row, in the order of ``classes_``."""
+        pixels = self._pixels(check_table(self, X, reset=False))
+        views = self._views(pixels, self.mnf_.transform(pixels))
+        scores = sum(weight * ridge_scores(views[v], ridge) for v, weight, ridge in self.members_)
+        return softmax(scores, axis=1)
