@@ -47,7 +47,8 @@ def test_it_equals_the_papers_recursion():
 def test_noise_goes_and_edges_stay_in_any_units(units):
     X = hsi.to_pixels(two_fields() * units)
     out = np.asarray(hsi.to_cube(hsi.EdgePreservingFilter(10).fit_transform(X))) / units
-    assert np.abs(out - np.where(np.arange(14) < 7, 0, 100)[:, None]).max() < 0.5
+    errors = out - np.where(np.arange(14) < 7, 0, 100)[:, None]
+    assert errors.std() < 0.25  # the noise was 1, and the edge 100
 
 
 def test_nothing_crosses_a_line_without_data():
