@@ -50,8 +50,10 @@ from .metrics import sid as sid
 from .metrics import sid_sam as sid_sam
 from .metrics import spectral_angle as spectral_angle
 from .metrics import transformed_divergence as transformed_divergence
+from .model_selection import PerClassSplit as PerClassSplit
 from .model_selection import PipelineSearchCV as PipelineSearchCV
 from .model_selection import SpatialKFold as SpatialKFold
+from .model_selection import SpatialShuffleSplit as SpatialShuffleSplit
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV
 from .preprocessing import BandSelector as BandSelector
