@@ -69,6 +69,7 @@ from .recipes import compare_selection_strategies as compare_selection_strategie
 from .recipes import compare_spectral_regions as compare_spectral_regions
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
+from .recipes import profile_pipelines as profile_pipelines
 from .reduction import ICA as ICA
 from .reduction import MNF as MNF
 from .reduction import NWFE as NWFE
@@ -87,5 +88,6 @@ from .report import SignatureDisplay as SignatureDisplay
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
 from .spatial import EdgePreservingFilter as EdgePreservingFilter
+from .spatial import MorphologicalProfile as MorphologicalProfile
 
 __version__: str

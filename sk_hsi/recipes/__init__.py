@@ -2,6 +2,7 @@
 
 from ._component_counts import compare_component_counts, compare_selection_strategies
 from ._potato_grid import preprocessing_grid
+from ._profiles import profile_pipelines
 from ._reduce_classify import ReduceAndClassify
 from ._reductions import compare_reductions, compare_spectral_regions
 from ._spectral_spatial import SpectralSpatialClassifier
@@ -16,4 +17,5 @@ __all__ = [
     "compare_spectral_regions",
     "compare_terrain_classifiers",
     "preprocessing_grid",
+    "profile_pipelines",
 ]

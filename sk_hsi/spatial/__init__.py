@@ -1,5 +1,6 @@
 """Features from the image around each pixel."""
 
 from ._edge import EdgePreservingFilter
+from ._profile import MorphologicalProfile
 
-__all__ = ["EdgePreservingFilter"]
+__all__ = ["EdgePreservingFilter", "MorphologicalProfile"]
