@@ -78,7 +78,7 @@ class MorphologicalProfile(NewFeaturesMixin, SpatialStep):
     we add the column itself.
 
     Vincent, "Morphological grayscale reconstruction in image analysis", IEEE Trans. Image
-    Process., 1993.
+    Process., 1993. Our queue takes the highest value first.
 
     Examples
     --------

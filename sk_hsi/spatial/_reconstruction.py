@@ -4,6 +4,8 @@ Planes have a frame of one pixel. It and the unusable pixels are minus infinity 
 nothing spreads through them and no loop has to test for a border.
 """
 
+import heapq
+
 import numpy as np
 
 from ..core._blocks import Array
@@ -72,32 +74,39 @@ def _unfinished(marker: Array, mask: Array) -> Array:
 
 
 @kernel
-def _flood(marker: Array, mask: Array, waiting: Array, width: int) -> None:
-    """Spread from the waiting pixels of flat planes until nothing changes."""
-    # A pixel waits at most once at a time, so a ring the size of the plane is enough.
-    ring, head, tail = np.empty(len(marker), np.int64), 0, 0
-    for p in range(len(marker)):
-        ring[tail] = p
-        tail += waiting[p]
-    while head != tail:
-        p = ring[head]
-        head = head + 1 if head + 1 < len(ring) else 0
-        waiting[p], value = False, marker[p]
-        for step in (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1):
-            q = np.uint64(p + step)
-            raised = min(value, mask[q])
-            if marker[q] < raised:
-                marker[q] = raised
-                if not waiting[q]:
-                    waiting[q], ring[tail] = True, p + step
-                    tail = tail + 1 if tail + 1 < len(ring) else 0
+def _flood(marker: Array, mask: Array, seeds: Array, width: int) -> None:
+    """Spread from some pixels of flat planes until nothing changes.
+
+    The highest value goes first, so no pixel is raised twice. With Vincent's first-in, first-out
+    queue, ten times the pixels of a noisy slope take over thirty times as long.
+    """
+    queue = [(-marker[p], p) for p in seeds]
+    heapq.heapify(queue)
+    plateau = np.empty(len(marker), np.int64)
+    while queue:
+        key, plateau[0] = heapq.heappop(queue)
+        value, n_waiting = -key, 1
+        while n_waiting:
+            n_waiting -= 1
+            p = plateau[n_waiting]
+            for step in (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1):
+                q = np.uint64(p + step)
+                raised = min(value, mask[q])
+                if marker[q] < raised:
+                    marker[q] = raised
+                    if raised == value:
+                        plateau[n_waiting] = p + step
+                        n_waiting += 1
+                    else:
+                        heapq.heappush(queue, (-raised, p + step))
 
 
 def reconstruct(marker: Array, mask: Array) -> None:
     """Dilate a framed marker under its mask, in place, with eight neighbours, until it settles."""
     for _ in range(N_SWEEPS):
         _sweep(marker, mask)
-    _flood(marker.ravel(), mask.ravel(), _unfinished(marker, mask).ravel(), marker.shape[1])
+    seeds = np.flatnonzero(_unfinished(marker, mask))
+    _flood(marker.ravel(), mask.ravel(), seeds, marker.shape[1])
 
 
 def openings(image: Array, usable: Array, growth: list[Array]) -> Array:
