@@ -134,8 +134,8 @@ def test_a_search_tunes_the_steps_before_a_profile(potato_pixels):
 @pytest.mark.parametrize(
     ("name", "width"),
     {
-        "spectra": 40,
-        "spectra + profiles": 40 + 123,
+        "spectra": 39,
+        "spectra + profiles": 39 + 123,
         "importance": 70,
         "NWFE": 70,
         "NWFE + importance": 70,
@@ -143,7 +143,9 @@ def test_a_search_tunes_the_steps_before_a_profile(potato_pixels):
 )
 def test_the_five_pipelines_are_saved_and_map_in_strips(pines, name, width, tmp_path, monkeypatch):
     cube = np.asarray(pines.cube)[:40, :30, ::5]
-    X, y, _ = hsi.labelled_pixels(cube, np.asarray(pines.labels)[:40, :30])
+    # A band that is bad in training must be left out of a sound image too.
+    flawed = np.where(np.arange(40) == 7, np.nan, cube)
+    X, y, _ = hsi.labelled_pixels(flawed, np.asarray(pines.labels)[:40, :30])
     model = hsi.profile_pipelines(hsi.ForestClassifier(5, random_state=0))[name].fit(X[::9], y[::9])
     assert model[-1].n_features_in_ == width
     expected = model.predict(hsi.to_pixels(cube)).reshape(40, 30)

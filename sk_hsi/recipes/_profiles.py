@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from ..classifiers import ForestClassifier
 from ..core import Pixelwise, to_pixels
@@ -71,6 +72,8 @@ def profile_pipelines(
     counts = n_spectral, min(n_spatial, n_profiles)
     importance = [ImportanceSelector(k, random_state=random_state) for k in counts]
     nwfe = [NWFE(k, random_state=random_state) for k in counts]
+    # Unlike "passthrough", this takes the same bands from a new image as it did in training.
+    unchanged = Pixelwise(FunctionTransformer(feature_names_out="one-to-one"))
 
     def side_by_side(spectral: Any, *spatial: Any) -> Pipeline:
         steps = [("components", components), ("profile", profile)]
@@ -80,7 +83,7 @@ def profile_pipelines(
 
     pipelines = {
         "spectra": Pipeline([("classifier", classifier)]),
-        "spectra + profiles": side_by_side("passthrough"),
+        "spectra + profiles": side_by_side(unchanged),
         "importance": side_by_side(*importance),
         "NWFE": side_by_side(*nwfe),
         "NWFE + importance": side_by_side(nwfe[0], importance[1]),
