@@ -44,6 +44,8 @@ from .io import read_labels as read_labels
 from .io import read_spectra as read_spectra
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
+from .metrics import AccuracyReport as AccuracyReport
+from .metrics import accuracy_report as accuracy_report
 from .metrics import bhattacharyya as bhattacharyya
 from .metrics import jeffries_matusita as jeffries_matusita
 from .metrics import sid as sid
@@ -54,6 +56,10 @@ from .model_selection import PerClassSplit as PerClassSplit
 from .model_selection import PipelineSearchCV as PipelineSearchCV
 from .model_selection import SpatialKFold as SpatialKFold
 from .model_selection import SpatialShuffleSplit as SpatialShuffleSplit
+from .model_selection import cross_val_report as cross_val_report
+from .model_selection import holdout_report as holdout_report
+from .model_selection import neighbour_overlap as neighbour_overlap
+from .model_selection import strip_split as strip_split
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV
 from .preprocessing import BandSelector as BandSelector

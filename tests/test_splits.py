@@ -58,3 +58,65 @@ def test_draws_refuse_what_they_cannot_split():
         next(hsi.SpatialShuffleSplit(block_size=30).split(X))
     with pytest.raises(ValueError, match="class of each row"):
         next(hsi.PerClassSplit(5).split(X, y + 0.5))
+
+
+def mosaic():
+    """Return 25 objects of 3 x 2 pixels, staggered so that reading order is not their order."""
+    labels = np.zeros((8, 75), int)
+    for i in range(25):
+        labels[i % 2 * 4 : i % 2 * 4 + 3, 3 * i : 3 * i + 2] = 1 + i % 3
+    return labels
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_strips_of_a_mosaic(axis):
+    labels = mosaic() if axis else mosaic().T
+    X, _, _ = hsi.labelled_pixels(np.ones((*labels.shape, 2)), labels)
+    objects = (X.col if axis else X.row) // 3
+    strips = hsi.strip_split(X, axis=axis)
+    assert [set(objects[rows]) for rows in strips] == [set(range(20)), {20}, set(range(21, 25))]
+    assert sum(map(len, strips)) == len(X)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [
+        ((0.8, 0.04, 0.16), [{0, 1}, {2}, {3}]),
+        ((0.6, 0, 0.4), [{0}, set(), {1, 2, 3}]),
+        ((0.01, 0.01, 0.98), [{0}, {1}, {2, 3}]),
+    ],
+)
+def test_strips_of_many_images_count_pixels_and_leave_none_empty(sizes, expected):
+    X = hsi.to_pixels([np.ones((1, width, 2)) for width in (6, 1, 2, 1)])
+    assert [set(X.image[rows]) for rows in hsi.strip_split(X, sizes=sizes)] == expected
+
+
+def test_strips_serve_scikit_learn_on_their_own_rows_only():
+    X, y, _ = hsi.labelled_pixels(np.ones((8, 75, 2)), mosaic())
+    strips = hsi.strip_split(X)
+    # Class 1 is a commonest one among the first 20 objects, and is two of the last four.
+    assert cross_val_score(DummyClassifier(), X, y, cv=strips).tolist() == [0.5]
+    with pytest.raises(ValueError, match="cut from 150 rows"):
+        next(strips.split(X[:100]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "need as many objects"),
+        ({"sizes": (80, 4, 16)}, "sum to 1"),
+        ({"sizes": (1, 0, 0)}, "Only the validation"),
+        ({"axis": 2}, "axis"),
+    ],
+)
+def test_strips_refuse(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        hsi.strip_split(scene()[0], **arguments)
+
+
+@pytest.mark.parametrize("radius", [0, 1, 3])
+def test_overlap_equals_the_distances(radius):
+    X = hsi.to_pixels([np.ones((20, 15, 1)), np.ones((9, 30, 1)), np.ones((5, 5, 1))])
+    train, test = np.split(np.random.default_rng(0).permutation(len(X)), [12])
+    expected = np.mean(distances(X, test, train).min(axis=1) <= radius)
+    assert hsi.neighbour_overlap(X, train, test, radius) == expected

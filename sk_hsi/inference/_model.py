@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 
 from ..core._blocks import Array
 from ..core._convert import find_data
 from ..core._cube import Cube
 from ..core._spectrum import describe_bands, same_wavelengths
 from ..core._validation import wavelengths_of
-from ..model_selection._guards import is_skipped
+from ..model_selection._masking import prediction_steps
 
 
 class Legend(NamedTuple):
@@ -53,16 +52,6 @@ def winner(model: Any) -> Any:
         for name in ("wavelengths_in_", "bands_in_", "n_cube_bands_in_"):
             setattr(best, name, getattr(model, name))
     return best
-
-
-def prediction_steps(model: Any) -> list[Any]:
-    """Return the estimators that a pixel passes through when it is predicted, in order."""
-    if hasattr(model, "best_estimator_"):
-        return prediction_steps(model.best_estimator_)
-    if not isinstance(model, Pipeline):
-        return [model]
-    active = [s for _, s in model.steps if not is_skipped(s) and not hasattr(s, "fit_resample")]
-    return [inner for step in active for inner in prediction_steps(step)]
 
 
 def band_record(model: Any) -> Any:

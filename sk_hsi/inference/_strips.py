@@ -4,16 +4,14 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..core._blocks import Array
 from ..core._convert import pixels_at
 from ..core._cube import Cube
-from ..core._image import MASKED, CubeImage
-from ..core._pixels import Pixels
+from ..core._image import CubeImage
 from ..core._progress import progress_bar
 from ..core._workspace import Workspace
-from ._model import bands_for, prediction_steps
+from ..model_selection._masking import apply_unmasked, prediction_steps
+from ._model import bands_for
 
 STRIP_VALUES = 2**22
 CACHE_BYTES = 2**27
@@ -25,20 +23,6 @@ class Predicted(NamedTuple):
     lines: slice
     known: Array
     results: list[Array]
-
-
-def _apply(steps: list[Any], X: Any, methods: Sequence[str]) -> tuple[Array | None, list[Array]]:
-    """Return the rows that were classified (None for all), and the result of each method."""
-    rows = None
-    with warnings.catch_warnings():
-        # A model fitted on a DataFrame of spectra is as good for a cube.
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        for step in steps[:-1]:
-            X = step.transform(X)
-        if isinstance(X, Pixels) and X.masked.any():
-            # Most of a belt is background, which need not be classified.
-            X = X[rows := np.flatnonzero(~X.masked)]
-        return rows, [np.asarray(getattr(steps[-1], m)(X)) for m in methods if X.shape[0]]
 
 
 def predict_strips(
@@ -62,13 +46,11 @@ def predict_strips(
                     row, col = known.nonzero()
                     X = pixels_at([image], [(row + strip.start, col)])
                     X.whole_strip = number if len(X) == known.size else None
-                    rows, results = _apply(steps, X, methods)
-                    # The images also tell of masks that were set inside another estimator.
-                    if masking := [derived for derived in workspace.kept if derived.step._masks]:
-                        for derived in masking:
-                            known &= derived.strip(number).state & MASKED == 0
-                        keep = known[row, col] if rows is None else known[row[rows], col[rows]]
-                        results = [values[keep] for values in results]
+                    with warnings.catch_warnings():
+                        # A model fitted on a DataFrame of spectra is as good for a cube.
+                        warnings.filterwarnings("ignore", "X does not have valid feature names")
+                        masked, results = apply_unmasked(steps, X, methods, workspace)
+                    known[row[masked], col[masked]] = False
                 yield Predicted(strip.lines, known, results)
                 advance(len(known))
     finally:

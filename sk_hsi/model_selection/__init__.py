@@ -1,7 +1,19 @@
 """Splits that do not leak, and searches over pipelines."""
 
 from ._draws import PerClassSplit, SpatialShuffleSplit
+from ._evaluate import cross_val_report, holdout_report
 from ._grid_search import PipelineSearchCV
+from ._leakage import neighbour_overlap
 from ._spatial_kfold import SpatialKFold
+from ._strip_split import strip_split
 
-__all__ = ["PerClassSplit", "PipelineSearchCV", "SpatialKFold", "SpatialShuffleSplit"]
+__all__ = [
+    "PerClassSplit",
+    "PipelineSearchCV",
+    "SpatialKFold",
+    "SpatialShuffleSplit",
+    "cross_val_report",
+    "holdout_report",
+    "neighbour_overlap",
+    "strip_split",
+]

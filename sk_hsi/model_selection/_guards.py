@@ -25,7 +25,7 @@ def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]
     """Return the splitter and its folds. Unless ``cv`` names a splitter, none is random."""
     if getattr(X, "ndim", 2) == 3 or isinstance(X, Cube):
         raise ValueError(
-            "A search takes a table with one row for each pixel, not a cube. Make X and y with "
+            "X must be a table with one row for each pixel, not a cube. Make X and y with "
             "labelled_pixels(cube, labels)."
         )
     check_consistent_length(X, y, groups)

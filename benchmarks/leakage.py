@@ -1,0 +1,52 @@
+"""Print the table of docs/leakage.md, as Markdown: what each split of Indian Pines gives away.
+
+Run as ``python -m benchmarks.leakage``. The disjoint split is skipped unless SK_HSI_DATA names a
+folder that holds ``indian_pines_splits``.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import StratifiedKFold
+
+import sk_hsi as hsi
+
+COLUMNS = ("Split", "Overlap", "Nearest label", "Forest on coordinates", "Forest on spectra")
+
+
+def splits(X):
+    """Yield the name and the ``cv`` of each split."""
+    yield "Random, 5 folds", StratifiedKFold(5, shuffle=True, random_state=0)
+    yield "50 a class (15 if small), 10 draws", hsi.PerClassSplit(50, n_if_small=15)
+    yield "10 a class, 10 draws", hsi.PerClassSplit(10)
+    path = Path(os.environ.get("SK_HSI_DATA", ""), "indian_pines_splits/derived_disjoint_split.npz")
+    if path.is_file():
+        with np.load(path) as maps:
+            masks = [maps[side][X.row, X.col] > 0 for side in ("train", "test")]
+        yield 'The published "disjoint" split', [masks]
+    yield "`SpatialKFold(5)`", hsi.SpatialKFold(5)
+    blocks = hsi.SpatialShuffleSplit(10, train_size=0.4, block_size=15)
+    yield "40% of 15-pixel blocks, buffer 3, 10 draws", blocks
+    yield "Whole fields, 5 folds (the default)", None
+
+
+def main():
+    """Print a row for each split."""
+    scene = hsi.load_indian_pines()
+    X, y, groups = hsi.labelled_pixels(scene.cube, scene.labels)
+    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    for name, cv in splits(X):
+        spectra = hsi.cross_val_report(hsi.ForestClassifier(random_state=0), X, y, cv=cv)
+        # A splitter reads positions from X, so the table of coordinates takes its folds.
+        folds = list(cv.split(X, y)) if hasattr(cv, "split") else cv
+        forest = RandomForestClassifier(random_state=0)
+        places = hsi.cross_val_report(forest, np.c_[X.row, X.col], y, cv=folds, groups=groups)
+        scores = (report.overall_accuracy for report in (spectra.coordinates, places, spectra))
+        cells = [f"{share:.1%}" for share in (spectra.overlap, *scores)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,202 @@
+"""The scores that follow from a confusion matrix, as numbers, text and plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core._blocks import Array
+
+# Each score's heading and format.
+SCORES = {
+    "overall_accuracy": ("OA", ".1%"),
+    "average_accuracy": ("AA", ".1%"),
+    "kappa": ("Kappa", ".3f"),
+}
+# The reports that may stand beside that of the pixels.
+COMPANIONS = {
+    "by_object": "By object",
+    "coordinates": "Coordinates alone",
+    "majority": "Majority class",
+}
+
+
+def _ratio(top: Any, bottom: Any) -> Array:
+    return top / np.where(bottom, bottom, np.nan)
+
+
+def _plain(values: dict[Any, Any]) -> dict[str, Any]:
+    """Replace NaN, which JSON lacks."""
+    return {name: None if pd.isna(value) else value for name, value in values.items()}
+
+
+def _cell(value: float, style: str) -> str:
+    return "-" if np.isnan(value) else format(value, style)
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    """Set a table with its first column to the left and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AccuracyReport:
+    """How well a classifier did. Print it, or take `to_dict` for JSON.
+
+    It comes from `accuracy_report`, `cross_val_report` or `holdout_report`. Scores are pooled over
+    the folds. What is undefined is NaN, and what was not measured is None.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+        Every label that is true or predicted, sorted.
+    class_names : list of str
+    confusion : ndarray of shape (n_classes, n_classes)
+        Counts, with a row for each true class and a column for each predicted one.
+    masked : ndarray of shape (n_classes,)
+        How many of each true class got no class. They are errors, outside ``confusion``.
+    folds : list of AccuracyReport
+    by_object : AccuracyReport or None
+        The same, counting objects and not pixels.
+    coordinates, majority : AccuracyReport or None
+        What the same folds give to the class of the nearest training pixel, and to the commonest
+        training class.
+    overlap, radius : float and int, or None
+        The share of test pixels with a training pixel within ``radius`` rows and columns.
+    untestable_classes : list
+        The labels that were tested by a model that had no training pixel of them.
+
+    Examples
+    --------
+    >>> from sk_hsi import accuracy_report
+    >>> accuracy_report(["rot", "sound", "sound", "sound"], ["rot", "rot", "sound", "sound"])
+              Tested     OA     AA  Kappa
+    By pixel       4  75.0%  83.3%  0.500
+    <BLANKLINE>
+    Class  Tested  Precision  Recall
+    rot         1      50.0%  100.0%
+    sound       3     100.0%   66.7%
+    """
+
+    classes: Array
+    class_names: list[str]
+    confusion: Array
+    masked: Array
+    folds: list["AccuracyReport"] = field(default_factory=list)
+    by_object: "AccuracyReport | None" = None
+    coordinates: "AccuracyReport | None" = None
+    majority: "AccuracyReport | None" = None
+    overlap: float | None = None
+    radius: int | None = None
+    untestable_classes: list[Any] = field(default_factory=list)
+
+    @property
+    def support(self) -> Array:
+        """How many of each class were tested, masked ones included."""
+        return self.confusion.sum(axis=1) + self.masked
+
+    @property
+    def precision(self) -> Array:
+        """The share of each class's predictions that is right: the user's accuracy."""
+        return _ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
+
+    @property
+    def recall(self) -> Array:
+        """The share of each class that was found: the producer's accuracy."""
+        return _ratio(self.confusion.diagonal(), self.support)
+
+    @property
+    def overall_accuracy(self) -> float:
+        """OA, the share that is right."""
+        return float(self.confusion.trace() / self.support.sum())
+
+    @property
+    def average_accuracy(self) -> float:
+        """AA, the mean recall of the classes that were tested."""
+        return float(np.nanmean(self.recall))
+
+    @property
+    def kappa(self) -> float:
+        """Cohen's kappa."""
+        total = self.support.sum()
+        chance = (self.support / total) @ (self.confusion.sum(axis=0) / total)
+        return float(_ratio(self.overall_accuracy - chance, 1 - chance))
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """OA, AA and kappa, by the names of their attributes."""
+        return {name: getattr(self, name) for name in SCORES}
+
+    @property
+    def fold_scores(self) -> pd.DataFrame:
+        """The three scores, with a row for each fold."""
+        return pd.DataFrame([fold.scores for fold in self.folds], columns=list(SCORES), dtype=float)
+
+    @property
+    def spread(self) -> dict[str, float]:
+        """Each score's standard deviation over the folds, as in scikit-learn's searches."""
+        spread = self.fold_scores.std(ddof=0)
+        return {name: float(spread[name]) if len(self.folds) > 1 else np.nan for name in SCORES}
+
+    @property
+    def per_class(self) -> pd.DataFrame:
+        """Each label's name, support, masked count, precision and recall."""
+        columns = {key: getattr(self, key) for key in ("support", "masked", "precision", "recall")}
+        return pd.DataFrame(
+            {"name": self.class_names, **columns}, pd.Index(self.classes, name="label")
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything as dicts, lists, strings and numbers, with None for NaN."""
+        companions = {name: getattr(self, name) for name in COMPANIONS}
+        return {
+            "n_tested": int(self.support.sum()),
+            **_plain(self.scores),
+            "spread": _plain(self.spread),
+            "folds": [_plain(fold.scores) for fold in self.folds],
+            "classes": [_plain(row) for row in self.per_class.reset_index().to_dict("records")],
+            "confusion": self.confusion.tolist(),
+            **{name: other and other.to_dict() for name, other in companions.items()},
+            "overlap": self.overlap,
+            "radius": self.radius,
+            "untestable_classes": list(self.untestable_classes),
+        }
+
+    def _score_cells(self) -> list[str]:
+        cells, spread = [f"{self.support.sum():,}"], self.spread
+        for name, (_, style) in SCORES.items():
+            margin = f" ± {_cell(spread[name], style)}" if len(self.folds) > 1 else ""
+            cells.append(_cell(getattr(self, name), style) + margin)
+        return cells
+
+    def notes(self) -> list[str]:
+        """Return the sentences that a reader of the scores needs."""
+        notes = []
+        if len(self.folds) > 1:
+            notes.append(f"Pooled over {len(self.folds)} folds, ± their standard deviation.")
+        if self.overlap is not None:
+            notes.append(
+                f"{self.overlap:.1%} of test pixels lie within {self.radius} pixel(s) of a "
+                "training pixel."
+            )
+        if self.masked.any():
+            notes.append(f"{self.masked.sum():,} test pixel(s) were masked, and count as errors.")
+        if self.untestable_classes:
+            names = self.per_class["name"].loc[self.untestable_classes]
+            notes.append(f"Tested without a training pixel of their class: {'; '.join(names)}.")
+        return notes
+
+    def __repr__(self) -> str:
+        reports = {"By pixel": self} | {title: getattr(self, k) for k, title in COMPANIONS.items()}
+        scores = [["", "Tested", *(heading for heading, _ in SCORES.values())]]
+        scores += [[title, *report._score_cells()] for title, report in reports.items() if report]
+        classes = [["Class", "Tested", "Precision", "Recall"]]
+        for name, count, *shares in zip(
+            self.class_names, self.support, self.precision, self.recall, strict=True
+        ):
+            classes.append([name, f"{count:,}", *(_cell(share, ".1%") for share in shares)])
+        parts = (_aligned(scores), _aligned(classes), "\n".join(self.notes()))
+        return "\n\n".join(filter(None, parts))
