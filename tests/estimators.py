@@ -29,6 +29,7 @@ def settings():
         "LandmarkIsomap": [{}, {"supervised": True}],
         "MNF": [{}, {"noise": "regression"}],
         "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
+        "PatchCNNClassifier": [{"patch_size": 3, "max_epochs": 3, "learning_rate": 0.01}],
         "PipelineSearchCV": [
             {
                 "estimator": pipeline,
@@ -38,6 +39,7 @@ def settings():
             }
         ],
         "Pixelwise": [{"transformer": PCA(1)}],
+        "SpectralCNNClassifier": [{"channels": (4,), "max_epochs": 3, "learning_rate": 0.01}],
         # The default, NDVI, rightly refuses the checks' tables, which have no wavelengths.
         "SpectralIndex": [{"index": (0, -1), "unit": "column"}],
         "SpectralMLPClassifier": [

@@ -1,10 +1,9 @@
 """A multilayer perceptron on single spectra."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
-from ._network import NetworkClassifier
+from ._network import NetworkClassifier, check_sizes
 
 
 class SpectralMLPClassifier(NetworkClassifier):
@@ -87,7 +86,5 @@ class SpectralMLPClassifier(NetworkClassifier):
     def _module(self) -> Any:
         from ._modules import mlp
 
-        sizes = self.hidden_layer_sizes
-        if not all(isinstance(size, Integral) and size > 0 for size in sizes):
-            raise ValueError(f"hidden_layer_sizes must be positive integers, not {sizes}.")
+        sizes = check_sizes(self.hidden_layer_sizes, "hidden_layer_sizes")
         return mlp(self.n_features_in_, sizes, len(self.classes_), self.dropout)

@@ -1,6 +1,6 @@
 """The scikit-learn side of every network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -36,6 +36,13 @@ def validation_rows(
     return chosen[numbers]
 
 
+def check_sizes(sizes: Sequence[int], name: str) -> list[int]:
+    """Return the sizes of some layers, which must be positive integers."""
+    if not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        raise ValueError(f"{name} must be positive integers, not {sizes}.")
+    return [int(size) for size in sizes]
+
+
 class NetworkClassifier(Classifier):
     """Builds, trains and stores a network. Subclasses supply ``_module``.
 
@@ -54,6 +61,8 @@ class NetworkClassifier(Classifier):
         "random_state": ["random_state"],
     }
     _prediction_batch = 4096
+    # Batch normalisation needs two.
+    _min_rows = 1
     class_weight: Any
     random_state: Any
     validation_fraction: float
@@ -72,6 +81,19 @@ class NetworkClassifier(Classifier):
             return lambda rows: self._scaled(values[rows])
         return self._scaled(values).__getitem__
 
+    def _with_images(self, X: Table) -> Table:
+        """Turn a table into `Pixels`, if the network needs them."""
+        return X
+
+    def _scorable(self, X: Table, held: Array) -> Array:
+        """Mark the held-out rows that training will not have seen."""
+        return held
+
+    def _probabilities(self, X: Table) -> Array:
+        from . import _torch
+
+        return _torch.probabilities(self, self._inputs(X, None), len(X), self._prediction_batch)
+
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any) -> Self:
         """Train the network.
@@ -88,6 +110,9 @@ class NetworkClassifier(Classifier):
         from . import _torch
 
         table, classes = self._training_data(X, y)
+        if len(table) < self._min_rows:
+            raise ValueError(f"X has 1 sample; {type(self).__name__} needs {self._min_rows}.")
+        table = self._with_images(table)
         rng = check_random_state(self.random_state)
         sample = as_float(np.asarray(table[sample_rows(len(table), 10_000)]))
         self.mean_ = sample.mean(axis=0, dtype=float).astype(sample.dtype)
@@ -95,11 +120,14 @@ class NetworkClassifier(Classifier):
         self.scale_[np.ptp(sample, axis=0) == 0] = self.scale_.max() or 1
         groups = getattr(table, "groups", None)
         held = validation_rows(groups, classes, self.validation_fraction, rng)
+        scored = np.flatnonzero(self._scorable(table, held) if held.any() else held)
+        held &= len(scored) > 0
         self.validation_groups_ = np.arange(0) if groups is None else np.unique(groups[held])
         training = _torch.Rows(self._inputs(table, rng), classes, np.flatnonzero(~held))
         validation = None
         if held.any():
-            validation = _torch.Rows(self._inputs(table, None), classes, np.flatnonzero(held))
+            inputs = self._inputs(table[scored], None)
+            validation = _torch.Rows(inputs, classes[scored], np.arange(len(scored)))
         labels = self.classes_[classes]
         weights = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
         self.weights_, self.history_ = _torch.train(
@@ -109,8 +137,4 @@ class NetworkClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
-        from . import _torch
-
-        table = check_table(self, X, reset=False)
-        inputs = self._inputs(table, None)
-        return _torch.probabilities(self, inputs, len(table), self._prediction_batch)
+        return self._probabilities(self._with_images(check_table(self, X, reset=False)))

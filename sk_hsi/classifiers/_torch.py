@@ -1,12 +1,13 @@
 """Training and running a network. Only this module and ``_modules`` import torch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from ..core._blocks import Array
+from ._patches import Window
 
 try:
     import torch
@@ -147,7 +148,7 @@ def train(
     return state, history
 
 
-def restore(estimator: Any) -> tuple[torch.nn.Module, torch.device]:
+def restore(estimator: Any) -> tuple[Any, torch.device]:
     """Rebuild a fitted estimator's module from its arrays, ready to predict."""
     device = resolve_device(estimator.device)
     with torch.random.fork_rng([]):
@@ -165,4 +166,15 @@ def probabilities(estimator: Any, inputs: Inputs, n_rows: int, batch_size: int) 
             rows = np.arange(start, min(start + batch_size, n_rows))
             logits = module(torch.from_numpy(inputs(rows)).to(device))
             out[rows] = logits.softmax(dim=1).cpu().numpy()
+    return out
+
+
+def slid_probabilities(estimator: Any, windows: Iterable[Window], n_rows: int) -> Array:
+    """Return the class probabilities of the rows, sliding a patch network over their windows."""
+    module, device = restore(estimator)
+    out = np.empty((n_rows, len(estimator.classes_)), np.float32)
+    with torch.inference_mode():
+        for window in windows:
+            logits = module.slide(torch.from_numpy(window.image()).to(device)).permute(1, 2, 0)
+            out[window.rows] = logits[window.top, window.left].softmax(dim=1).cpu().numpy()
     return out

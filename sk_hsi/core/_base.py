@@ -84,11 +84,7 @@ class Step(TransformerMixin, BaseEstimator):
 
     def _with_images(self, X: Table) -> Table:
         """Turn a table into `Pixels` if the step was given the shape of its images."""
-        image_shape = getattr(self, "image_shape", None)
-        if isinstance(X, Pixels) or image_shape is None:
-            return X
-        check_finite(X)
-        return table_as_images(X, image_shape)
+        return with_images(self, X)
 
     def _derive(self, X: Pixels) -> Pixels:
         """Describe the output, and record how to compute the images behind it."""
@@ -208,6 +204,15 @@ class SpatialStep(Step):
         if isinstance(X, Pixels):
             return out
         return np.require(out.computed, float_dtype(X.dtype), "W")
+
+
+def with_images(estimator: Any, X: Table) -> Table:
+    """Turn a table into `Pixels` if the estimator has an ``image_shape``."""
+    image_shape = getattr(estimator, "image_shape", None)
+    if isinstance(X, Pixels) or image_shape is None:
+        return X
+    check_finite(X)
+    return table_as_images(X, image_shape)
 
 
 def require_images(estimator: Any, X: Table) -> Pixels:
