@@ -13,8 +13,10 @@ from . import report as report
 from . import sensors as sensors
 from . import spatial as spatial
 from .classifiers import ForestClassifier as ForestClassifier
+from .classifiers import PatchCNNClassifier as PatchCNNClassifier
 from .classifiers import PLSDAClassifier as PLSDAClassifier
 from .classifiers import SpectralAngleClassifier as SpectralAngleClassifier
+from .classifiers import SpectralCNNClassifier as SpectralCNNClassifier
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .classifiers import SVMClassifier as SVMClassifier
 from .cleaning import BackgroundRemover as BackgroundRemover
