@@ -88,11 +88,22 @@ def test_a_decision_of_exactly_zero():
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize(("C", "gamma", "offset"), [(1, 0.2, 0), (1e3, 0.01, 100), (10, 20, 0)])
-def test_rows_nearer_the_boundary_than_float32_can_tell(n_classes, C, gamma, offset):
+@pytest.mark.parametrize(
+    ("settings", "offset"),
+    [
+        ({"gamma": 0.2}, 0),
+        ({"C": 1e3, "gamma": 0.01}, 100),
+        ({"C": 10, "gamma": 20}, 0),
+        ({"kernel": "poly", "C": 10}, 0),
+        ({"kernel": "poly", "degree": 2, "coef0": 2}, 10),
+        ({"kernel": "poly", "degree": 5, "coef0": -0.3}, 0),
+    ],
+    ids=str,
+)
+def test_rows_nearer_the_boundary_than_float32_can_tell(n_classes, settings, offset):
     X, y, _ = blobs(n_classes)
     X += offset
-    ours, stock = both(X, y, C=C, gamma=gamma)
+    ours, stock = both(X, y, **settings)
     for name in ("support_vectors_", "n_support_", "dual_coef_", "intercept_"):
         setattr(ours, name, getattr(stock, name))
     near, far = X[:100], X[100:]
@@ -111,6 +122,15 @@ def test_any_scale_and_distant_rows(scale):
     X, y, new = blobs(3)
     new[::7] *= 1e25
     assert_same(*both(X * scale, y), new * scale)
+
+
+@pytest.mark.parametrize("scale", [1e-50, 1, 1e50])
+@pytest.mark.parametrize("degree", [0, 1, 3])
+def test_a_polynomial_beyond_the_range_of_float32(scale, degree):
+    X, y, new = blobs(3)
+    new *= np.geomspace(1e-45, 1e45, len(new))[:, None]
+    ours, stock = both(X * scale, y, kernel="poly", degree=degree)
+    assert_array_equal(ours.predict(new * scale), stock.predict(new * scale))
 
 
 def test_precomputed_kernel_and_rows_without_weight():

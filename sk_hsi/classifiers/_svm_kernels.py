@@ -73,6 +73,32 @@ def _power(values: Array, degree: int) -> Array:
     return np.multiply(result, values, out=result) if degree % 2 else result
 
 
+class Polynomial:
+    """The polynomial kernel in float32, with the sizes that bound its rounding.
+
+    A row is scaled and given one more column for ``coef0``, so the kernel is a power of a product
+    of two rows. The same power of their lengths bounds it (Cauchy-Schwarz), and so its error.
+    """
+
+    def __init__(self, vectors: Array, settings: Kernel) -> None:
+        self._settings = settings
+        self._vectors, self.sizes = self._extended(vectors, np.sign(settings.coef0))
+        self.error = settings.degree * (self._vectors.shape[1] ** 0.5 + 7)
+
+    def _extended(self, X: Array, sign: float) -> tuple[Array, Array]:
+        _, gamma, degree, coef0 = self._settings
+        out = np.empty((len(X), X.shape[1] + 1), np.float32)
+        np.multiply(X, np.sqrt(gamma), out=out[:, :-1], casting="unsafe")
+        out[:, -1] = sign * np.sqrt(abs(coef0))
+        # The floor covers what is too small for float32.
+        return out, (np.einsum("ij,ij->i", out, out) + np.float64(1e-30)) ** (degree / 2)
+
+    def with_sizes(self, X: Array) -> tuple[Array, Array]:
+        """Return the kernel, and each row's size. A value is at most that times its vector's."""
+        rows, sizes = self._extended(X, 1)
+        return _power(self._vectors @ rows.T, self._settings.degree), sizes
+
+
 def kernel_against(vectors: Array, settings: Kernel) -> Callable[[Array], Array]:
     """Return a function that takes rows to their float64 kernel, with one line for each vector."""
     name, gamma, degree, coef0 = settings

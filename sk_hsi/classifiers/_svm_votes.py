@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core._blocks import BLOCK_VALUES, Array, gather, map_rows
 from ..core._threads import kernel
-from ._svm_kernels import Gaussian, Kernel, kernel_against
+from ._svm_kernels import Gaussian, Kernel, Polynomial, kernel_against
 
 ROUNDING = 2.0**-24
 
@@ -190,22 +190,46 @@ class Machine:
 
         return self._map(fill, X)
 
-    def winners(self, X: Array, break_ties: bool) -> Array:
-        """Return each row's class number.
-
-        The RBF kernel is first taken in float32, and again in float64 where rounding could matter.
-        """
-        if self._settings.kernel != "rbf" or len(X) < 64:
-            return self._exact_winners(X, break_ties)
-        gaussian = Gaussian(self._vectors, self._settings.gamma, np.float32)
+    def _rough_decider(self) -> Callable[[Array], tuple[Array, Array]]:
+        """Return a function that takes rows to float32 decisions, and how far those may be off."""
         summing = float(np.bincount(self._terms.pairs, minlength=1).max() + 1) ** 0.5 + 2
+        if self._settings.kernel == "rbf":
+            gaussian = Gaussian(self._vectors, self._settings.gamma, np.float32)
 
-        def fill(block: Array, out: Array) -> None:
-            # An overflow leaves NaN or infinity, which makes the row doubtful.
-            with np.errstate(all="ignore"):
+            def by_gaussian(block: Array) -> tuple[Array, Array]:
                 values, errors = gaussian.with_error(block)
                 decisions, doubts = _weigh(values, self._terms, self._intercepts)
                 doubts *= np.expm1(ROUNDING * (errors + summing))
+                return decisions, doubts
+
+            return by_gaussian
+        polynomial = Polynomial(self._vectors, self._settings)
+        slopes = _weigh(polynomial.sizes[:, None], self._terms, np.zeros(self._n_pairs))[1]
+        share = np.expm1(ROUNDING * (polynomial.error + summing))
+
+        def by_polynomial(block: Array) -> tuple[Array, Array]:
+            values, sizes = polynomial.with_sizes(block)
+            decisions = _weigh(values, self._terms, self._intercepts)[0]
+            doubts = share * (slopes * sizes + np.abs(self._intercepts)[:, None])
+            return decisions, np.where(np.isfinite(decisions), doubts, np.nan).astype(np.float32)
+
+        return by_polynomial
+
+    def winners(self, X: Array, break_ties: bool) -> Array:
+        """Return each row's class number.
+
+        The RBF and polynomial kernels are first taken in float32, and again in float64 where
+        rounding could matter.
+        """
+        if self._settings.kernel not in ("rbf", "poly") or len(X) < 64:
+            return self._exact_winners(X, break_ties)
+        # An overflow leaves NaN or infinity, which makes the row doubtful.
+        with np.errstate(all="ignore"):
+            decide = self._rough_decider()
+
+        def fill(block: Array, out: Array) -> None:
+            with np.errstate(all="ignore"):
+                decisions, doubts = decide(block)
                 # This covers kernel values that are too small for float32.
                 doubts += 1e-20
             _elect(decisions, doubts, self._n_classes, not break_ties, out)
