@@ -20,6 +20,12 @@ def test_signatures_are_class_means_broken_at_gaps_and_overlaps(second_run):
     assert len(display.ax_.collections) == 3
 
 
+def test_signatures_sort_bands_that_come_in_no_order():
+    wavelengths, order = np.arange(400, 480, 10), [3, 0, 6, 1, 7, 2, 5, 4]
+    display = hsi.SignatureDisplay(X[:, order], Y, wavelengths=wavelengths[order]).plot(Figure())
+    assert_allclose(display.lines_[0].get_xydata(), np.c_[wavelengths, X[Y == 1].mean(axis=0)])
+
+
 def test_signatures_share_the_maps_colours_and_show_any_name():
     names = {1: "$a_$", 2: "absent", 3: "_c"}
     display = hsi.SignatureDisplay(X[Y != 2], Y[Y != 2], names).plot(Figure(), spread=False)
@@ -51,6 +57,9 @@ def test_the_sheet_shows_each_component_of_the_first_image():
         planes = [image.get_array().filled(np.nan) for image in display.images_]
         assert_array_equal(np.dstack(planes), cubes[0][..., :3])
         assert [axes.get_title() for axes in display.figure_.axes] == list("abc")
+        red, _, blue, alpha = display.images_[0].get_cmap().get_bad()
+        assert alpha == 1
+        assert red != blue
 
 
 @pytest.mark.parametrize(

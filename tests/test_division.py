@@ -151,3 +151,9 @@ def test_importance_refuses_too_many_features_and_one_class():
         hsi.ImportanceSelector(4).fit(table(3), np.arange(80) % 2)
     with pytest.raises(ValueError, match="one class"):
         hsi.ImportanceSelector(1, 2).fit(table(3), np.ones(80))
+
+
+def test_micrometres_are_not_taken_for_one_visible_region():
+    X = np.random.default_rng(0).normal(size=(50, 20))
+    with pytest.raises(ValueError, match="nanometres"):
+        hsi.SpectralDivision(wavelengths=np.linspace(0.4, 2.5, 20)).fit(X)

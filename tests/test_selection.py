@@ -11,7 +11,8 @@ from skimage.filters.rank import entropy as rank_entropy
 from sklearn.base import clone
 from sklearn.decomposition import PCA, FastICA
 from sklearn.manifold import Isomap
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 
@@ -211,3 +212,27 @@ def test_the_display_draws_each_curve_with_its_cut():
     assert axes.get_title() == "MNF, eigenvalues: 4 kept"
     with pytest.raises(ValueError, match="no ComponentSelector"):
         hsi.SelectionDisplay.from_estimator(PCA())
+
+
+def test_the_display_finds_selectors_within_a_model():
+    X, y = of_rank(2)
+    X, y = X[::8], y[::8]
+    division = hsi.SpectralDivision(PCA(), {"low": (0, 29), "high": (30, 59)}, "auto", unit="band")
+    model = make_pipeline(make_union(division), hsi.ReduceAndClassify(PCA()))
+    search = GridSearchCV(model, {}, cv=2).fit(X, y)
+    display = hsi.SelectionDisplay.from_estimator(search, Figure())
+    assert display.names == ["low PCA", "high PCA", "PCA"]
+    assert_array_equal(display.curves[2], search.best_estimator_[-1].selector_.curve_)
+
+
+@pytest.mark.parametrize("reducer", [hsi.MNFDenoiser(), hsi.SpectralDivision(PCA())], ids=str)
+def test_a_reducer_that_gives_other_than_its_components_is_refused(reducer):
+    with pytest.raises(ValueError, match="one column for each"):
+        hsi.ComponentSelector(reducer).fit(*of_rank(2))
+
+
+@pytest.mark.parametrize("n_rows", [12, 30, 60])
+def test_stock_isomap_on_few_pixels(n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 60))
+    selector = hsi.ComponentSelector(Isomap()).fit(X)
+    assert selector.transform(X).shape == (n_rows, selector.n_components_)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core._blocks import Array
+from ..core._validation import SHORTEST_WAVELENGTH
 from ..preprocessing._bands import in_ranges
 
 # Where each region starts, in nm. The paper's NIR1 ends at 896 and its NIR2 starts at 900.
@@ -18,6 +19,11 @@ Regions = dict[str, Array]
 
 def standard_regions(wavelengths: Array) -> Regions:
     """Return the columns in each region that the sensor covers. A sliver joins its neighbour."""
+    if wavelengths.max() < SHORTEST_WAVELENGTH:
+        raise ValueError(
+            f"The default regions need wavelengths in nanometres, but these end at "
+            f"{wavelengths.max():g}. Convert them, or give regions."
+        )
     places = np.searchsorted(list(STANDARD.values())[1:], wavelengths, side="right")
     wide = np.bincount(places)[places] >= MIN_BANDS
     if wide.any():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA, FastICA
+from sklearn.manifold import Isomap
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
 
@@ -165,10 +166,18 @@ class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
             self.strategy_ = "signatures" if has_classes(y) else "eigenvalues"
         possible = max(min(X.shape[1], len(X) - 1), 1)
         most = min(self.max_components, possible)
+        if isinstance(reducer, Isomap):
+            # About half of its eigenvalues are negative, and it refuses to be asked for one.
+            most = min(most, max(len(X) // 3, 1))
         ordered = PCA(random_state=0) if isinstance(reducer, ICA) else reducer
         # Our steps keep all their eigenvalues; PCA has only those that it is asked for.
         whole = self.strategy_ == "eigenvalues" and isinstance(ordered, PCA)
         fitted = fit_reducer(ordered, possible if whole else most, X, y)
+        if (width := components_of(fitted, np.array(X[:1])).shape[1]) > fitted.n_components:
+            raise ValueError(
+                f"The reducer must give one column for each component, but {type(fitted).__name__} "
+                f"gives {width} for n_components={fitted.n_components}."
+            )
         self.curve_, n = self._choose(fitted, X, y)
         self.n_components_ = n = min(n, most)
         nested = isinstance(fitted, PixelwiseStep) and hasattr(fitted, "components_")

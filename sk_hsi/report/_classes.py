@@ -17,10 +17,19 @@ from ._figures import literal, new_figure
 MAX_SHADED, MAX_MARKED = 6, 30
 # A heat map of more classes than this has no room for numbers.
 MAX_NUMBERED = 25
+# Wavelengths that step back once in this many bands are out of order, and not several detectors.
+MIN_RUN = 7
 
 
 def _class_texts(classes: Any, names: Mapping[Any, str] | None) -> list[str]:
     return [literal((names or {}).get(label, label)) for label in classes]
+
+
+def _drawing_order(axis: Array) -> Array:
+    """Keep the bands' order if they run one way, detector by detector, and otherwise sort them."""
+    steps = np.diff(axis)
+    back = min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0))
+    return np.argsort(axis, kind="stable") if back * MIN_RUN >= len(axis) else np.arange(len(axis))
 
 
 class SignatureDisplay:
@@ -83,10 +92,11 @@ class SignatureDisplay:
         moments = class_moments(self.X, self.y)
         classes, n_columns = moments.classes.tolist(), moments.means.shape[1]
         axis, title = self._axis(n_columns)
-        breaks = [start for start, _ in unbroken_runs(axis, n_columns)[1:]]
+        order = _drawing_order(axis)
+        breaks = [start for start, _ in unbroken_runs(axis[order], n_columns)[1:]]
         deviations = np.sqrt(np.maximum(np.einsum("cii->ci", moments.covariances), 0))
         x, means, deviations = (
-            np.insert(values.astype(float), breaks, np.nan, axis=-1)
+            np.insert(values[..., order].astype(float), breaks, np.nan, axis=-1)
             for values in (axis, moments.means, deviations)
         )
         labels = list(dict.fromkeys([*(self.class_names or ()), *classes]))

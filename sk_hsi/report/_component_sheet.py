@@ -12,6 +12,9 @@ from ..core._pixels import Pixels
 from ._figures import literal, new_figure
 from ._maps import MAX_SIDE
 
+# Any grey, or the white of the page, would pass for a value.
+NO_DATA_COLOUR = "#c6dbef"
+
 
 def leading_planes(X: Any, n_planes: int) -> Array:
     """Return the first planes of one image, with NaN for no data, thinned if it is large."""
@@ -83,7 +86,9 @@ class ComponentDisplay:
             # A component that marks a small object is flat between the centiles.
             limits = {"vmin": low, "vmax": high} if high > low else {}
             axes = self.figure_.add_subplot(down, across, i + 1)
-            self.images_.append(axes.imshow(plane, cmap="gray", **limits))
+            image = axes.imshow(plane, cmap="gray", **limits)
+            image.set_cmap(image.get_cmap().with_extremes(bad=NO_DATA_COLOUR))
+            self.images_.append(image)
             axes.set_title(literal(names[i]), fontsize="medium")
             axes.set_axis_off()
         return self

@@ -1,14 +1,14 @@
 """The curves from which a number of components was chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
-from ..reduction._selector import ComponentSelector
+from ..reduction import ComponentSelector, SpectralDivision
 from ._figures import literal, new_figure
 
 # The label and scale of each strategy's axis.
@@ -18,6 +18,25 @@ AXES = {
     "signatures": ("Share between classes", "linear"),
     "separability": ("-ln(1 - mean separability / 2)", "linear"),
 }
+
+
+def _selectors(model: Any, region: str = "") -> Iterator[tuple[str, ComponentSelector]]:
+    """Yield each selector within a fitted model, after the name of its spectral region."""
+    if isinstance(model, ComponentSelector):
+        check_is_fitted(model, "curve_")
+        yield region, model
+    elif isinstance(model, SpectralDivision):
+        check_is_fitted(model, "reducers_")
+        for name, reducer in model.reducers_.items():
+            yield from _selectors(reducer, f"{name} ")
+    elif isinstance(model, list | tuple | Pipeline):
+        for part in model:
+            yield from _selectors(part, region)
+    elif isinstance(model, FeatureUnion):
+        yield from _selectors(model.transformer_list, region)
+    else:
+        for name in {"best_estimator_", "selector_", "estimator_"} & set(dir(model)):
+            yield from _selectors(getattr(model, name), region)
 
 
 class SelectionDisplay:
@@ -58,18 +77,18 @@ class SelectionDisplay:
 
     @classmethod
     def from_estimator(cls, selector: Any, figure: Any = None) -> Self:
-        """Draw a fitted `ComponentSelector`, a list of them, or those in a pipeline."""
-        given = selector if isinstance(selector, list | tuple | Pipeline) else [selector]
-        found = [step for step in given if isinstance(step, ComponentSelector)]
+        """Draw a fitted `ComponentSelector`, a list of them, or those within a model.
+
+        That may be a pipeline, a search, a `SpectralDivision` or a `ReduceAndClassify`.
+        """
+        found = list(_selectors(selector))
         if not found:
             raise ValueError(f"Found no ComponentSelector in this {type(selector).__name__}.")
-        for step in found:
-            check_is_fitted(step, "curve_")
         return cls(
-            [step.curve_ for step in found],
-            [step.n_components_ for step in found],
-            [step.strategy_ for step in found],
-            [type(step.reducer_).__name__ for step in found],
+            [step.curve_ for _, step in found],
+            [step.n_components_ for _, step in found],
+            [step.strategy_ for _, step in found],
+            [region + type(step.reducer_).__name__ for region, step in found],
         ).plot(figure)
 
     def plot(self, figure: Any = None) -> Self:
@@ -85,6 +104,6 @@ class SelectionDisplay:
             axes.plot(numbers[:cut], curve[:cut], ".-", color="C0")
             axes.axvline(cut + 0.5, color="C3", linestyle="--", linewidth=1)
             axes.set(xlabel="Component", ylabel=label, yscale=scale if curve.any() else "linear")
-            axes.set_title(f"{literal(name)}, {strategy}: {cut} kept")
+            axes.set_title(f"{literal(name)}, {strategy}: {cut} kept", fontsize="medium")
             axes.locator_params(axis="x", integer=True)
         return self
