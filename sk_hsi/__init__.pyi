@@ -13,12 +13,15 @@ from . import report as report
 from . import sensors as sensors
 from . import spatial as spatial
 from .classifiers import ForestClassifier as ForestClassifier
+from .classifiers import ObjectVote as ObjectVote
 from .classifiers import PatchCNNClassifier as PatchCNNClassifier
 from .classifiers import PLSDAClassifier as PLSDAClassifier
+from .classifiers import SpatialSmoother as SpatialSmoother
 from .classifiers import SpectralAngleClassifier as SpectralAngleClassifier
 from .classifiers import SpectralCNNClassifier as SpectralCNNClassifier
 from .classifiers import SpectralMLPClassifier as SpectralMLPClassifier
 from .classifiers import SVMClassifier as SVMClassifier
+from .classifiers import object_table as object_table
 from .cleaning import BackgroundRemover as BackgroundRemover
 from .cleaning import COPODOutlierRemover as COPODOutlierRemover
 from .cleaning import DeadPixelRepair as DeadPixelRepair

@@ -28,6 +28,7 @@ def settings():
         "ImportanceSelector": [{"n_estimators": 5}],
         "LandmarkIsomap": [{}, {"supervised": True}],
         "MNF": [{}, {"noise": "regression"}],
+        "ObjectVote": [{"estimator": LogisticRegression(), "objects": "regions"}],
         "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
         "PatchCNNClassifier": [{"patch_size": 3, "max_epochs": 3, "learning_rate": 0.01}],
         "PipelineSearchCV": [
@@ -40,6 +41,7 @@ def settings():
         ],
         "Pixelwise": [{"transformer": PCA(1)}],
         "SpectralCNNClassifier": [{"channels": (4,), "max_epochs": 3, "learning_rate": 0.01}],
+        "SpatialSmoother": [{"estimator": LogisticRegression()}],
         # The default, NDVI, rightly refuses the checks' tables, which have no wavelengths.
         "SpectralIndex": [{"index": (0, -1), "unit": "column"}],
         "SpectralMLPClassifier": [

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core._blocks import Array
+from ..core._chain import prediction_steps
 from ..core._convert import find_data
 from ..core._cube import Cube
 from ..core._spectrum import describe_bands, same_wavelengths
 from ..core._validation import wavelengths_of
-from ..model_selection._masking import prediction_steps
 
 
 class Legend(NamedTuple):

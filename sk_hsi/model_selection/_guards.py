@@ -10,8 +10,10 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_consistent_length
 
+from ..classifiers._wrapper import ImageClassifier
 from ..core._base import Step
 from ..core._blocks import Array
+from ..core._chain import is_skipped
 from ..core._cube import Cube
 from ..core._drop_rows import DropRows
 from ..core._pixels import Pixels
@@ -65,11 +67,6 @@ def untestable_classes(y: Any, splits: list[Split]) -> Array:
     return names[missed]
 
 
-def is_skipped(step: Any) -> bool:
-    """Tell whether a pipeline passes over this step."""
-    return step is None or (isinstance(step, str) and step in ("passthrough", "drop"))
-
-
 def check_image_is_kept(estimator: Any, lost_at: str | None = None) -> str | None:
     """Refuse a pipeline that turns `Pixels` into an array before a step that would use them.
 
@@ -91,6 +88,8 @@ def check_image_is_kept(estimator: Any, lost_at: str | None = None) -> str | Non
             f"{lost_at} returns a plain table, but {name} after it uses the image around each "
             f"pixel. Move it after {name}, or wrap it in Pixelwise if it treats each row alone."
         )
+    if isinstance(estimator, ImageClassifier):
+        check_image_is_kept(estimator.estimator)
     if isinstance(estimator, Step):
         as_frame = get_output_config("transform", estimator)["dense"] != "default"
         return lost_at or (f"{name} with set_output" if as_frame else None)

@@ -7,24 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from ..core._blocks import Array
+from ..core._chain import prediction_steps
 from ..core._image import MASKED
 from ..core._pixels import Pixels
 from ..core._validation import match_bands
 from ..core._workspace import SHARED, Workspace
-from ._guards import is_skipped
-
-
-def prediction_steps(model: Any) -> list[Any]:
-    """Return the estimators that a pixel passes through when it is predicted, in order."""
-    if hasattr(model, "best_estimator_"):
-        return prediction_steps(model.best_estimator_)
-    if not isinstance(model, Pipeline):
-        return [model]
-    active = [s for _, s in model.steps if not is_skipped(s) and not hasattr(s, "fit_resample")]
-    return [inner for step in active for inner in prediction_steps(step)]
 
 
 def _masked_in_images(X: Pixels, workspace: Workspace) -> Array:

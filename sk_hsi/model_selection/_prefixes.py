@@ -13,6 +13,7 @@ import joblib
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from ..core._chain import is_skipped
 from ..core._pixels import Pixels
 from ..core._sklearn import (
     BaseScorer,
@@ -22,7 +23,7 @@ from ..core._sklearn import (
     score,
     take_rows,
 )
-from ._guards import Split, is_skipped
+from ._guards import Split
 
 # What scikit-learn's own searches record for one candidate on one fold.
 Result = dict[str, Any]
