@@ -17,7 +17,7 @@ RIDGES = (0.003, 0.03, 0.3, 3)
 # A linear score grows without bound on an odd spectrum, and would outvote all the rest.
 SCORE_RANGE = (-0.5, 1.5)
 # Pulls the blend towards equal weights, since a few folds cannot tell close rivals apart.
-BLEND_PENALTY = 3e-3
+BLEND_PENALTY = 5e-4
 
 # The rows that a fold must not train on, and those of them that it tests.
 Fold = tuple[Array, Array]

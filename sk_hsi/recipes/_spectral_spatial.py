@@ -56,6 +56,16 @@ def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[F
     return folds
 
 
+def member_weights(scores: Array, classes: Array) -> Array:
+    """Blend each view's kernel classifier, then each view's linear one, by held-out scores."""
+    kernel, linear = np.split((scores.argmax(axis=2) == classes).sum(axis=1), 2)
+    # A linear model strays on new ground, so it joins only where it beats the kernel outright.
+    admitted = np.r_[np.ones(len(kernel), bool), linear > kernel]
+    weights = np.zeros(len(scores))
+    weights[admitted] = blend_weights(scores[admitted], classes)
+    return weights
+
+
 def band_components(X: Array) -> tuple[Array, Array]:
     """Return a matrix and a mean that give the principal components of the scaled bands."""
     data = Covariance(X.shape[1]).add(X)
@@ -188,7 +198,7 @@ class SpectralSpatialClassifier(Classifier):
 
         ridges, scores = zip(*parallel_map(fit_member, members), strict=True)
         tested = np.concatenate([rows for _, rows in folds])
-        weights = blend_weights(np.array(scores)[:, tested], classes[tested])
+        weights = member_weights(np.array(scores)[:, tested], classes[tested])
         kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
         self.members_ = [(members[i][0], float(weights[i]), ridges[i]) for i in kept]
         self.view_weights_ = {
