@@ -5,6 +5,7 @@ with the networks. ``enmap`` and ``disjoint`` are skipped unless SK_HSI_DATA nam
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -67,6 +68,7 @@ def models():
     return {
         "svm": make_pipeline(StandardScaler(), hsi.SVMClassifier(C=100)),
         "default": hsi.SpectralSpatialClassifier(),
+        **{"_".join(re.findall(r"\w+", name)): p for name, p in hsi.profile_pipelines().items()},
     }
 
 
