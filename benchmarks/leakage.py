@@ -8,12 +8,11 @@ import os
 from pathlib import Path
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 
 import sk_hsi as hsi
 
-COLUMNS = ("Split", "Overlap", "Nearest label", "Forest on coordinates", "Forest on spectra")
+COLUMNS = ("Split", "Overlap", "Nearest label", "Forest on coordinates", "Spectra")
 
 
 def splits(X):
@@ -37,11 +36,12 @@ def main():
     scene = hsi.load_indian_pines()
     X, y, groups = hsi.labelled_pixels(scene.cube, scene.labels)
     print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    trees = hsi.ForestClassifier(30, splitter="random", random_state=0)
     for name, cv in splits(X):
-        spectra = hsi.cross_val_report(hsi.ForestClassifier(random_state=0), X, y, cv=cv)
+        spectra = hsi.cross_val_report(trees, X, y, cv=cv)
         # A splitter reads positions from X, so the table of coordinates takes its folds.
         folds = list(cv.split(X, y)) if hasattr(cv, "split") else cv
-        forest = RandomForestClassifier(random_state=0)
+        forest = hsi.ForestClassifier(random_state=0)
         places = hsi.cross_val_report(forest, np.c_[X.row, X.col], y, cv=folds, groups=groups)
         scores = (report.overall_accuracy for report in (spectra.coordinates, places, spectra))
         cells = [f"{share:.1%}" for share in (spectra.overlap, *scores)]
