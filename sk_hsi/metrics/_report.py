@@ -185,7 +185,7 @@ class AccuracyReport:
         if self.masked.any():
             notes.append(f"{self.masked.sum():,} test pixel(s) were masked, and count as errors.")
         if self.untestable_classes:
-            names = self.per_class["name"].loc[self.untestable_classes]
+            names = np.array(self.class_names)[np.isin(self.classes, self.untestable_classes)]
             notes.append(f"Tested without a training pixel of their class: {'; '.join(names)}.")
         return notes
 
