@@ -130,14 +130,14 @@ def test_validation_pixels_lie_in_no_training_patch():
 def test_only_clear_pixels_of_held_out_groups_are_scored():
     ids = np.repeat(np.arange(1, 9), 4) * np.ones((6, 1), int)
     X, y, groups = hsi.labelled_pixels(noise(6, 32, 2), ids % 2 + 1, groups=ids)
-    cnn = small().fit(X, y)
+    cnn = small(validation_fraction=0.15).fit(X, y)
     held = np.isin(groups, cnn.validation_groups_)
     clear = np.abs(X.col[:, None] - X.col[~held]).min(axis=1) > 1
     assert 0 < clear.sum() < held.sum()
     chances = cnn.predict_proba(X[clear])[np.arange(clear.sum()), y[clear] - 1]
     best = min(epoch["valid_loss"] for epoch in cnn.history_)
     assert -np.log(chances).mean() == pytest.approx(best, rel=1e-3)
-    assert not len(small(patch_size=33, max_epochs=1).fit(X, y).validation_groups_)
+    assert not len(cnn.set_params(patch_size=33, max_epochs=1).fit(X, y).validation_groups_)
 
 
 def test_a_table_needs_its_shape():
