@@ -45,11 +45,9 @@ def accuracies(model, X, y, splits):
     for train, test in splits:
         fitted = clone(model).fit(X[train], y[train])
         scores = {"alone": fitted.score(X[test], y[test])}
-        # What leads to the classifier is outside the smoother, so that it guides it.
-        seen, unseen = (fitted[:1].transform(X[rows]) for rows in (train, test))
         for method in ("filter", "potts"):
-            smoother = hsi.SpatialSmoother(FrozenEstimator(fitted[1:]), method=method)
-            scores[method] = smoother.fit(seen, y[train]).score(unseen, y[test])
+            smoother = hsi.SpatialSmoother(FrozenEstimator(fitted), method=method)
+            scores[method] = smoother.fit(X[train], y[train]).score(X[test], y[test])
         yield {name: 100 * score for name, score in scores.items()} | {"scale": smoother.scale_}
 
 
@@ -78,7 +76,7 @@ def table_by_hand(labels):
     """List objects and their commonest class with scikit-image."""
 
     def commonest(inside, classes):
-        return np.bincount(classes[inside]).argmax()
+        return np.bincount(classes[inside].astype(int)).argmax()
 
     names = ("label", "area", "centroid", "bbox")
     found = regionprops_table(label(labels > 0), labels, names, extra_properties=[commonest])
@@ -103,6 +101,10 @@ def cases():
     vote = hsi.ObjectVote(make_pipeline(hsi.BackgroundRemover(), LinearDiscriminantAnalysis()))
     remover, classifier = vote.fit(X, y).estimator_
     belt = np.tile(np.hstack(made.cubes), (50, 1, 1))
+    yield Case(
+        "Map 2,000 simulated potatoes, no vote",
+        lambda: hsi.predict_map(vote.estimator_, belt, progress=False),
+    )
     yield Case(
         "Vote on 2,000 simulated potatoes",
         lambda: hsi.predict_map(vote, belt, progress=False),

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from skimage.measure import label, regionprops
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -93,6 +94,13 @@ def test_nothing_comes_from_the_background(wrap, train):
 @each_wrapper
 def test_an_empty_belt_stays_empty(wrap, train):
     assert not hsi.predict_map(wrap(inner()).fit(*train), np.zeros((5, 5, 4))).any()
+
+
+@each_wrapper
+def test_a_frozen_pipeline_keeps_its_mask(wrap, train):
+    X = hsi.to_pixels(belt(1)[0])
+    frozen = wrap(FrozenEstimator(inner().fit(*train))).fit(*train)
+    assert_allclose(frozen.predict_proba(X), wrap(inner()).fit(*train).predict_proba(X))
 
 
 def test_the_filter_is_the_published_recursion():

@@ -166,4 +166,6 @@ class ObjectVote(ImageClassifier):
 
     def _pool(self, features: Strip, survey: Votes) -> Strip:
         lines = features.lines
-        return Strip(survey.shares[survey.ids[lines]], survey.state[lines], features.start)
+        return Strip(
+            survey.shares.take(survey.ids[lines], axis=0), survey.state[lines], lines.start
+        )

@@ -71,7 +71,7 @@ class Pooled:
 
 def one_row_each(X: Pixels) -> Pixels:
     """Return a row of each image, which is enough to carry the images through a step."""
-    return X[np.unique(X.image, return_index=True)[1]]
+    return X[:1] if len(X.images) == 1 else X[np.unique(X.image, return_index=True)[1]]
 
 
 def _hides_a_mask(steps: Iterable[Any]) -> bool:
@@ -138,9 +138,12 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         out = np.empty((len(pixels), len(self.classes_)), pixels.dtype)
         for image, number, rows in pixels.by_strip():
             strip = pooled[image].strip(number)
-            places = (pixels.row[rows] - strip.start, pixels.col[rows])
-            out[rows] = strip.values[places]
-            out[rows[~strip.usable[places]]] = 1 / len(self.classes_)
+            places = (pixels.row[rows] - strip.start) * image.shape[1] + pixels.col[rows]
+            values = strip.table.take(places, axis=0)
+            values[~strip.usable.take(places)] = 1 / len(self.classes_)
+            if len(rows) == len(out):
+                return values
+            out[rows] = values
         return out
 
     def _with_images(self, X: Table) -> Pixels:

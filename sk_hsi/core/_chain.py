@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
@@ -14,6 +15,8 @@ def prediction_steps(model: Any) -> list[Any]:
     """Return the estimators that a pixel passes through when it is predicted, in order."""
     if hasattr(model, "best_estimator_"):
         return prediction_steps(model.best_estimator_)
+    if isinstance(model, FrozenEstimator):
+        return prediction_steps(model.estimator)
     if not isinstance(model, Pipeline):
         return [model]
     active = [s for _, s in model.steps if not is_skipped(s) and not hasattr(s, "fit_resample")]
