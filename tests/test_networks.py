@@ -36,6 +36,13 @@ def test_validation_holds_out_whole_groups_or_nothing(potato_pixels):
     assert "valid_loss" not in small().fit(np.asarray(X), y).history_[0]
 
 
+def test_one_image_holds_out_fields_only_on_request():
+    fields = np.arange(40).reshape(1, 40) // 4 + 1
+    X, y, _ = hsi.labelled_pixels(np.ones((1, 40, 2)), fields % 2 + 1, groups=fields)
+    assert not len(small().fit(X, y).validation_groups_)
+    assert len(small(validation_fraction=0.15).fit(X, y).validation_groups_)
+
+
 def test_early_stopping_keeps_the_best_epoch(potato_pixels):
     X, y, groups = potato_pixels
     mlp = small(max_epochs=60, patience=2).fit(X, y)

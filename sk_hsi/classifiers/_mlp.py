@@ -20,9 +20,10 @@ class SpectralMLPClassifier(NetworkClassifier):
     batch_size : int or "auto", default="auto"
         ``"auto"`` is a sixteenth of the rows, from 16 to 256.
     max_epochs : int, default=40
-    validation_fraction : float, default=0.15
+    validation_fraction : float or "auto", default="auto"
         About this share of the rows is held out, in whole groups of `Pixels`, to choose the best
-        epoch. Without groups nothing is held out, since a random split would leak.
+        epoch. Without groups nothing is held out, since a random split would leak. ``"auto"`` is
+        0.15 for several images, and 0 for one, whose few fields are too unlike to tell the epoch.
     patience : int, default=10
         Training stops after this many epochs without a better validation loss.
     class_weight : dict, "balanced" or None, default=None
@@ -66,7 +67,7 @@ class SpectralMLPClassifier(NetworkClassifier):
         learning_rate: float = 1e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 40,
-        validation_fraction: float = 0.15,
+        validation_fraction: float | str = "auto",
         patience: int = 10,
         class_weight: Any = None,
         device: str = "cpu",

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state, compute_class_weight
 
 from ..core._blocks import Array, as_float, map_rows, sample_rows
+from ..core._pixels import Pixels
 from ..core._sklearn import Interval, StrOptions, fit_context
 from ..core._validation import Table, check_table
 from ._base import Classifier
@@ -54,7 +55,7 @@ class NetworkClassifier(Classifier):
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "max_epochs": [Interval(Integral, 1, None, closed="left")],
-        "validation_fraction": [Interval(Real, 0, 0.5, closed="both")],
+        "validation_fraction": [Interval(Real, 0, 0.5, closed="both"), StrOptions({"auto"})],
         "patience": [Interval(Integral, 1, None, closed="left")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "device": [str],
@@ -65,7 +66,7 @@ class NetworkClassifier(Classifier):
     _min_rows = 1
     class_weight: Any
     random_state: Any
-    validation_fraction: float
+    validation_fraction: Any
 
     def _module(self) -> Any:
         raise NotImplementedError
@@ -119,7 +120,10 @@ class NetworkClassifier(Classifier):
         self.scale_ = sample.std(axis=0, dtype=float).astype(sample.dtype)
         self.scale_[np.ptp(sample, axis=0) == 0] = self.scale_.max() or 1
         groups = getattr(table, "groups", None)
-        held = validation_rows(groups, classes, self.validation_fraction, rng)
+        fraction = self.validation_fraction
+        if fraction == "auto":
+            fraction = 0.15 if isinstance(table, Pixels) and np.ptp(table.image) else 0
+        held = validation_rows(groups, classes, fraction, rng)
         scored = np.flatnonzero(self._scorable(table, held) if held.any() else held)
         held &= len(scored) > 0
         self.validation_groups_ = np.arange(0) if groups is None else np.unique(groups[held])

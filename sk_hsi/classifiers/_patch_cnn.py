@@ -41,7 +41,7 @@ class PatchCNNClassifier(NetworkClassifier):
     learning_rate : float, default=0.003
     batch_size : int or "auto", default="auto"
     max_epochs : int, default=20
-    validation_fraction : float, default=0.0
+    validation_fraction : float or "auto", default=0.0
         Held out in whole groups. Of those, pixels inside a training patch are not scored.
     patience : int, default=10
     class_weight : dict, "balanced" or None, default=None
@@ -85,7 +85,7 @@ class PatchCNNClassifier(NetworkClassifier):
         learning_rate: float = 3e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 20,
-        validation_fraction: float = 0.0,
+        validation_fraction: float | str = 0.0,
         patience: int = 10,
         class_weight: Any = None,
         device: str = "cpu",

@@ -24,7 +24,7 @@ class SpectralCNNClassifier(NetworkClassifier):
     learning_rate : float, default=0.001
     batch_size : int or "auto", default="auto"
     max_epochs : int, default=40
-    validation_fraction : float, default=0.0
+    validation_fraction : float or "auto", default=0.0
     patience : int, default=10
     class_weight : dict, "balanced" or None, default=None
     device : str, default="cpu"
@@ -63,7 +63,7 @@ class SpectralCNNClassifier(NetworkClassifier):
         learning_rate: float = 1e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 40,
-        validation_fraction: float = 0.0,
+        validation_fraction: float | str = 0.0,
         patience: int = 10,
         class_weight: Any = None,
         device: str = "cpu",
