@@ -96,6 +96,7 @@ from .report import MapDisplay as MapDisplay
 from .report import SelectionDisplay as SelectionDisplay
 from .report import SeparabilityDisplay as SeparabilityDisplay
 from .report import SignatureDisplay as SignatureDisplay
+from .report import write_report as write_report
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
 from .spatial import EdgePreservingFilter as EdgePreservingFilter

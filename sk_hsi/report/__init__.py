@@ -3,6 +3,7 @@
 from ._classes import SeparabilityDisplay, SignatureDisplay
 from ._component_sheet import ComponentDisplay
 from ._maps import MapDisplay
+from ._page import write_report
 from ._selection import SelectionDisplay
 
 __all__ = [
@@ -11,4 +12,5 @@ __all__ = [
     "SelectionDisplay",
     "SeparabilityDisplay",
     "SignatureDisplay",
+    "write_report",
 ]
