@@ -1,9 +1,11 @@
 """What our searches share: safe folds, scikit-learn's results, and the refit."""
 
 import warnings
+from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import indexable
@@ -12,12 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..core._pixels import Pixels
 from ..core._sklearn import (
     BaseSearchCV,
+    Interval,
     MultimetricScorer,
+    check_method_params,
     fit_context,
     insert_error_scores,
+    take_rows,
     warn_or_raise_about_fit_failures,
 )
 from ..core._validation import match_bands, remember_bands
+from ._cap import cap_rows
 from ._guards import Split, check_image_is_kept, safe_splits, untestable_classes
 from ._prefixes import Candidate, Job, Result
 
@@ -30,7 +36,12 @@ def short_name(value: Any) -> str:
 class BasePipelineSearch(BaseSearchCV):
     """A search over pipelines. Subclasses supply ``_search``."""
 
-    _parameter_constraints = {**BaseSearchCV._parameter_constraints, "progress": ["boolean"]}
+    _parameter_constraints = {
+        **BaseSearchCV._parameter_constraints,
+        "progress": ["boolean"],
+        "max_per_group": [Interval(Integral, 1, None, closed="left"), None],
+    }
+    max_per_group: int | None = None
 
     def _search(self, job: Job, splits: list[Split]) -> tuple[list[dict[str, Any]], list[Result]]:
         """Return the candidates' parameters, and their results on each fold in turn."""
@@ -74,6 +85,7 @@ class BasePipelineSearch(BaseSearchCV):
         remember_bands(self, X)
         X, y = indexable(X, y)
         self.cv_, splits = safe_splits(self.cv, X, y, groups)
+        splits = self._cap(X, y, groups, splits)
         self.n_splits_ = len(splits)
         self.untestable_classes_ = untestable_classes(y, splits)
         if len(self.untestable_classes_):
@@ -96,6 +108,19 @@ class BasePipelineSearch(BaseSearchCV):
             metric = self.refit
         self._choose(job, metric)
         return self
+
+    def _cap(self, X: Any, y: Any, groups: Any, splits: list[Split]) -> list[Split]:
+        """Thin the training rows of the folds, and choose those of the refit."""
+        self.capped_rows_ = None
+        if self.max_per_group is None:
+            return splits
+        trains, tests = zip(*splits, strict=True)
+        every_row = np.arange(np.shape(X)[0])
+        kept, *trains = cap_rows([every_row, *trains], X, y, groups, self.max_per_group)
+        if len(kept) == len(every_row):
+            return splits
+        self.capped_rows_ = kept
+        return list(zip(trains, tests, strict=True))
 
     def _tabulate(self, candidates: list[dict[str, Any]], results: list[Result]) -> dict[str, Any]:
         keys = [
@@ -120,7 +145,11 @@ class BasePipelineSearch(BaseSearchCV):
         if self.refit:
             start = perf_counter()
             self.best_estimator_ = self._with(self.best_params_)
-            self.best_estimator_.fit(job.X, job.y, **job.fit_params)
+            X, y, params = job.X, job.y, job.fit_params
+            if (rows := self.capped_rows_) is not None:
+                params = check_method_params(X, params, rows)
+                X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
+            self.best_estimator_.fit(X, y, **params)
             self.refit_time_ = perf_counter() - start
             if hasattr(self.best_estimator_, "feature_names_in_"):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_

@@ -44,6 +44,9 @@ class PipelineSearchCV(BasePipelineSearch):
         None or a number of folds (by default 5) gives `StratifiedGroupKFold` on the groups passed
         to ``fit`` or carried by `Pixels`; without groups, `SpatialKFold`; and for a plain table
         without groups, an error.
+    max_per_group : int, optional
+        Train on at most this many pixels of each group, in the folds and in the refit. The draw is
+        seeded, and a group's classes take turns in it. Every test pixel is still scored.
     n_jobs : int, optional
         Folds go to separate workers. With more workers than folds, the tree of steps is cut as
         well, and each part fits the shared trunk for itself.
@@ -60,6 +63,8 @@ class PipelineSearchCV(BasePipelineSearch):
     best_estimator_, best_index_, best_params_, best_score_
         As in `GridSearchCV`.
     cv_ : splitter
+    capped_rows_ : ndarray or None
+        The rows that ``max_per_group`` left for the refit; None if no row was left out.
     untestable_classes_ : ndarray
         Classes that a fold tests without training on them, such as those in a single group.
 
@@ -90,6 +95,7 @@ class PipelineSearchCV(BasePipelineSearch):
         n_jobs: int | None = None,
         refit: Any = True,
         cv: Any = None,
+        max_per_group: int | None = None,
         verbose: int = 0,
         pre_dispatch: Any = "2*n_jobs",
         error_score: Any = np.nan,
@@ -108,6 +114,7 @@ class PipelineSearchCV(BasePipelineSearch):
             return_train_score=return_train_score,
         )
         self.param_grid = param_grid
+        self.max_per_group = max_per_group
         self.progress = progress
 
     def _search(self, job: Job, splits: list[Split]) -> tuple[list[dict[str, Any]], list[Result]]:
