@@ -72,6 +72,7 @@ from .preprocessing import ContinuumRemover as ContinuumRemover
 from .preprocessing import SavitzkyGolay as SavitzkyGolay
 from .preprocessing import SpectralIndex as SpectralIndex
 from .preprocessing import WaveletDenoiser as WaveletDenoiser
+from .recipes import Diagnosis as Diagnosis
 from .recipes import ReduceAndClassify as ReduceAndClassify
 from .recipes import SpectralSpatialClassifier as SpectralSpatialClassifier
 from .recipes import compare_component_counts as compare_component_counts
@@ -79,6 +80,7 @@ from .recipes import compare_reductions as compare_reductions
 from .recipes import compare_selection_strategies as compare_selection_strategies
 from .recipes import compare_spectral_regions as compare_spectral_regions
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
+from .recipes import diagnose as diagnose
 from .recipes import preprocessing_grid as preprocessing_grid
 from .recipes import profile_pipelines as profile_pipelines
 from .reduction import ICA as ICA
@@ -92,6 +94,7 @@ from .reduction import SpectralDivision as SpectralDivision
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
 from .report import ComponentDisplay as ComponentDisplay
+from .report import DiagnosisDisplay as DiagnosisDisplay
 from .report import MapDisplay as MapDisplay
 from .report import SelectionDisplay as SelectionDisplay
 from .report import SeparabilityDisplay as SeparabilityDisplay
