@@ -31,6 +31,19 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def thread_budget() -> int:
+    """Return how many threads this process may use."""
+    budgets = [library.num_threads for library in _blas().lib_controllers]
+    return min(budgets, default=numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def limit_threads(n_threads: int) -> Iterator[None]:
+    """Hold BLAS, OpenMP (hence torch) and our pool to at most this many threads."""
+    with ThreadpoolController().limit(limits=min(n_threads, thread_budget())):
+        yield
+
+
 @contextmanager
 def take_threads() -> Iterator[int]:
     """Hold BLAS to one thread and yield how many the caller may use: one, if they are taken."""
@@ -38,9 +51,9 @@ def take_threads() -> Iterator[int]:
         yield 1
         return
     try:
-        budgets = [library.num_threads for library in _blas().lib_controllers]
+        budget = thread_budget()
         with _blas().limit(limits=1):
-            yield min(budgets, default=numba.config.NUMBA_NUM_THREADS)
+            yield budget
     finally:
         _threads_taken.release()
 

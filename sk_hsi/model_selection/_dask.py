@@ -1,0 +1,87 @@
+"""The Dask side of `Workers`. Importing it imports Dask."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, Self
+from uuid import uuid4
+
+import cloudpickle
+from distributed import WorkerPlugin, as_completed, get_worker
+from distributed.comm import get_address_host
+from joblib import cpu_count
+from sklearn import config_context, get_config
+
+from ..core._threads import limit_threads
+from ._workers import Function, Keep, kept, run_task
+
+
+class SharedData(WorkerPlugin):
+    """Gives each worker the data once, also one that joins later or replaces a dead one.
+
+    Scattered data would not do: Dask drops idle replicas, and loses the last with its worker.
+    """
+
+    def __init__(self, shared: Any, tasks_per_host: dict[str, int]) -> None:
+        self.shared = shared
+        self.tasks_per_host = tasks_per_host
+
+
+def _publish(topic: str, result: Any) -> None:
+    get_worker().log_event(topic, cloudpickle.dumps(result))
+
+
+def _run(name: str, call: bytes) -> list[Any]:
+    function, task, keep, config = cloudpickle.loads(call)
+    worker = get_worker()
+    plugin: Any = worker.plugins[name]
+    n_tasks = plugin.tasks_per_host.get(get_address_host(worker.address), worker.state.nthreads)
+    with config_context(**config), limit_threads(max(cpu_count() // n_tasks, 1)):
+        return run_task(function, plugin.shared, task, keep)
+
+
+class Cluster:
+    """The cluster behind joblib's Dask backend, holding a search's data while it runs.
+
+    Tasks go to the backend's client directly: through `joblib.Parallel`, their arguments would be
+    scattered, and lost with a worker.
+    """
+
+    def __init__(self, backend: Any, shared: Any) -> None:
+        self.client, self.options = backend.client, backend.submit_kwargs
+        self.shared = shared
+        self.name = f"sk-hsi-{uuid4().hex}"
+
+    def __enter__(self) -> Self:
+        tasks_per_host: Counter[str] = Counter()
+        for address, n_threads in self.client.nthreads().items():
+            tasks_per_host[get_address_host(address)] += n_threads
+        self.client.register_plugin(SharedData(self.shared, tasks_per_host), name=self.name)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.client.unregister_worker_plugin(self.name)
+
+    def run(
+        self, function: Function, tasks: Iterable[tuple[Any, ...]], keep: Keep | None
+    ) -> Iterator[Any]:
+        """Yield the tasks' results, as `Workers.run` does."""
+        publish, futures = None, []
+        try:
+            if keep is not None:
+                # Workers may be on other machines, so their results come here to be kept.
+                publish = partial(_publish, self.name)
+                self.client.subscribe_topic(self.name, lambda e: keep(cloudpickle.loads(e[1])))
+            for task in tasks:
+                # As bytes, so that Dask does not search the arguments for tasks of its own.
+                call = cloudpickle.dumps((function, task, publish, get_config()))
+                futures.append(
+                    self.client.submit(_run, self.name, call, **{"pure": False, **self.options})
+                )
+            for future in as_completed(futures, loop=self.client.loop):
+                # A task's last events may arrive after it has ended.
+                yield from kept(future.result(), keep)
+        finally:
+            self.client.cancel(futures)
+            if publish is not None:
+                self.client.unsubscribe_topic(self.name)

@@ -1,0 +1,98 @@
+"""Run a search's tasks here, on joblib's workers, or on the Dask cluster that joblib is set to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any, Self
+
+from joblib import effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+
+from ..core._threads import thread_budget
+
+# Called as function(shared, *task), it yields its results one by one.
+Function = Callable[..., Iterable[Any]]
+Keep = Callable[[Any], None]
+
+
+def _uses_dask() -> bool:
+    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+
+
+def stay_here() -> AbstractContextManager[Any]:
+    """Keep an estimator's own parallel loops off the cluster, which would need the data again."""
+    return parallel_config(backend="threading", n_jobs=1) if _uses_dask() else nullcontext()
+
+
+def kept(results: Iterable[Any], keep: Keep | None) -> Iterator[Any]:
+    """Pass each result to ``keep`` before the next is computed."""
+    for result in results:
+        if keep is not None:
+            keep(result)
+        yield result
+
+
+def run_task(function: Function, shared: Any, task: Iterable[Any], keep: Keep | None) -> list[Any]:
+    """Run one task in a worker. With a share of one core, even ``n_jobs=-1`` is one thread."""
+    with parallel_config(backend="threading" if thread_budget() > 1 else "sequential"):
+        return list(kept(function(shared, *task), keep))
+
+
+class Workers:
+    """A context in which tasks run on workers that all hold ``shared``.
+
+    Dask workers are sent it once each. joblib's processes map its large arrays from one copy.
+
+    Attributes
+    ----------
+    n_workers : int
+        How many tasks run at once.
+
+    Examples
+    --------
+    >>> def multiples(base, n):
+    ...     yield base * n
+    >>> with Workers(10, n_jobs=1) as workers:
+    ...     sorted(workers.run(multiples, [(1,), (2,)]))
+    [10, 20]
+    """
+
+    def __init__(self, shared: Any, n_jobs: int | None, pre_dispatch: Any = "2*n_jobs") -> None:
+        self.shared = shared
+        self._on_dask = n_jobs != 1 and _uses_dask()
+        self.n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
+        self._pre_dispatch = pre_dispatch
+        self._stack = ExitStack()
+        self._pool: Any = None
+
+    def __enter__(self) -> Self:
+        if self._on_dask:
+            from ._dask import Cluster
+
+            self._pool = self._stack.enter_context(Cluster(get_active_backend()[0], self.shared))
+        elif self.n_workers > 1:
+            options = {"return_as": "generator_unordered", "pre_dispatch": self._pre_dispatch}
+            self._pool = self._stack.enter_context(Parallel(self.n_workers, **options))
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def run(
+        self, function: Function, tasks: Iterable[tuple[Any, ...]], keep: Keep | None = None
+    ) -> Iterator[Any]:
+        """Yield, in any order, all that ``function(shared, *task)`` yields for each task.
+
+        ``keep`` is called with each result as soon as it exists, without waiting for the end of its
+        task. It runs on this machine, perhaps in another process, and may see a result twice.
+        """
+        if self._on_dask:
+            yield from self._pool.run(function, tasks, keep)
+        elif self.n_workers > 1:
+            calls = (delayed(run_task)(function, self.shared, task, keep) for task in tasks)
+            for results in self._pool(calls):
+                yield from results
+        else:
+            with stay_here():
+                for task in tasks:
+                    yield from kept(function(self.shared, *task), keep)
