@@ -1,20 +1,40 @@
-"""The ``sk-hsi`` command. Each command imports the library when it runs, so help is instant."""
+"""The ``sk-hsi`` command, with a module for each subcommand.
 
-import sys
+Those modules reach the library through the lazy ``hsi`` or import it inside their functions, so
+that help is instant.
+"""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+from .. import __version__
+from ._output import guarded
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sk-hsi {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _about() -> None:
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Classify hyperspectral images, with scores that hold on unseen ground."""
 
 
-@app.command()
 def demo(
     potatoes: Annotated[
         bool, typer.Option("--potatoes", help="Use simulated potatoes and the MLP.")
@@ -30,10 +50,10 @@ def demo(
     run_demo(potatoes, level, output)
 
 
+for command in (demo,):
+    app.command()(guarded(command))
+
+
 def main() -> None:
-    """Run the command line; report a bad input in one line, with exit code 1."""
-    try:
-        app()
-    except (ValueError, OSError, ImportError) as error:
-        print("Error:", *str(error).split(), file=sys.stderr)
-        sys.exit(1)
+    """Run the command line."""
+    app(prog_name="sk-hsi")

@@ -1,0 +1,133 @@
+"""What the commands print and write: text that stays text, strict JSON, one-line errors."""
+
+import functools
+import json
+import math
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from rich.console import Console
+
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print the result as JSON, and only that.")
+]
+
+# Control codes, marks that reorder a line, and the bytes of a file name that are not UTF-8.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+FORMULA = re.compile(r"\s*[=+\-@]")
+
+
+def text(value: Any) -> str:
+    r"""Spell out the characters that a terminal would obey.
+
+    >>> print(text("scab\x1b[2J"))
+    scab\x1b[2J
+    """
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def console(stderr: bool = False) -> "Console":
+    """Return a console that takes no string for markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def say(*lines: Any, stderr: bool = False) -> None:
+    """Print each line as plain text."""
+    for line in lines:
+        console(stderr).print(text(line), soft_wrap=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print rows as plain text, with the columns of numbers aligned right."""
+    from rich import box
+    from rich.table import Table
+
+    cells = [[text(cell) for cell in row] for row in rows]
+    table = Table(box=box.SIMPLE)
+    for n, heading in enumerate(headings):
+        numeric = all(re.fullmatch(r"[-\d.,%]*", row[n]) for row in cells)
+        table.add_column(text(heading), justify="right" if numeric else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console().print(table)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int | None) else str(value)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Print strict JSON: arrays become lists, NaN and infinity null, and other objects strings."""
+    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return text(f"'{value}" if FORMULA.match(value) else value)
+
+
+def write_csv(path: Path, table: "pd.DataFrame", inputs: Iterable[Path] = ()) -> None:
+    """Write a table without its index. Text that a spreadsheet would run gets a leading ``'``."""
+    from ..core._files import atomic_write
+
+    with atomic_write(path, inputs) as file:
+        table.map(_cell).rename(columns=_cell).to_csv(file, index=False)
+
+
+def one_line(error: BaseException) -> str:
+    """Describe an error in a line."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.strerror}: {error.filename}"
+    message = " ".join(str(error).split())
+    expected = isinstance(error, ValueError | OSError | ImportError | Warning)
+    return message if expected else f"{type(error).__name__}: {message}"
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command report warnings and errors in a line each, and exit with the right code."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        warned: set[str] = set()
+
+        def warn(message: Any, *args: Any, **kwargs: Any) -> None:
+            if (line := one_line(message)) not in warned:
+                warned.add(line)
+                say(f"Warning: {line}", stderr=True)
+
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = warn
+                command(**options)
+        except (typer.Exit, typer.BadParameter, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            raise typer.Exit(130) from None
+        except Exception as error:
+            if os.environ.get("SK_HSI_TRACEBACK"):
+                raise
+            say(f"Error: {one_line(error)}", stderr=True)
+            raise typer.Exit(1) from None
+
+    return run
