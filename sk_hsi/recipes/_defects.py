@@ -93,5 +93,5 @@ def scatter(strips: Sequence[Strip]) -> float:
         gain = np.where(strip.usable, strip.values.std(axis=2), np.nan)
         left, own, right = gain[:, :-2], gain[:, 1:-1], gain[:, 2:]
         odd += np.sum(own < 0.8 * np.minimum(left, right))
-        total += np.isfinite(left + own + right).sum()
+        total += int(np.isfinite(left + own + right).sum())
     return float(odd / max(total, 1))
