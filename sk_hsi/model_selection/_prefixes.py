@@ -53,6 +53,13 @@ class Candidate:
         self.steps = [(name, step) for name, step in steps if not is_skipped(step)]
         self.keys = [joblib.hash(cloudpickle.dumps(step)) for step in self.steps]
 
+    def advance(self, stage: "Stage", params: dict[str, Any]) -> "Stage":
+        """Fit the step that follows a stage, with its share of the fit parameters."""
+        name, step = self.steps[len(stage.fitted)]
+        prefix = f"{name}__" if name else ""
+        own = {k.removeprefix(prefix): v for k, v in params.items() if k.startswith(prefix)}
+        return stage.after(step, own, is_last=len(stage.fitted) + 1 == len(self.steps))
+
     def assemble(self, fitted: tuple[Any, ...]) -> Any:
         """Return the whole estimator, made of these fitted steps."""
         if not self.divided:
@@ -108,7 +115,8 @@ def _needs_only_predictions(scorer: Any) -> bool:
     return isinstance(scorer, BaseScorer | PassthroughScorer)
 
 
-def _scored(job: Job, candidate: Candidate, stage: Stage, split: Split) -> Result:
+def score_stage(job: Job, candidate: Candidate, stage: Stage, split: Split) -> Result:
+    """Return the record of a candidate whose last step is fitted."""
     result = {"fit_error": None, "fit_time": stage.fit_time, "score_time": stage.score_time}
     for key, table, rows in zip(("test", "train"), stage.scored, split[::-1], strict=False):
         estimator, start = stage.fitted[-1], perf_counter()
@@ -165,11 +173,9 @@ def evaluate_fold(
             waiting.append((stage, siblings))
             stage = stage.private_copy()
         candidate, depth = next(iter(group.values())), len(stage.fitted)
-        name, step = candidate.steps[depth]
-        prefix, is_last = f"{name}__" if name else "", depth + 1 == len(candidate.steps)
-        own = {k.removeprefix(prefix): v for k, v in params.items() if k.startswith(prefix)}
+        is_last = depth + 1 == len(candidate.steps)
         try:
-            stage = stage.after(step, own, is_last)
+            stage = candidate.advance(stage, params)
         except Exception:
             if job.error_score == "raise":
                 raise
@@ -177,6 +183,6 @@ def evaluate_fold(
             yield from ((number, failed(job, cause)) for number in group)
             continue
         if is_last:
-            yield from ((n, _scored(job, one, stage, split)) for n, one in group.items())
+            yield from ((n, score_stage(job, one, stage, split)) for n, one in group.items())
         else:
             waiting.append((stage, branches(group, depth + 1)))
