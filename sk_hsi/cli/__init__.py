@@ -10,7 +10,11 @@ from typing import Annotated, Literal
 import typer
 
 from .. import __version__
+from ._evaluate import evaluate
+from ._info import info
 from ._output import guarded
+from ._predict import predict
+from ._preprocess import preprocess
 
 app = typer.Typer(
     add_completion=False,
@@ -50,7 +54,7 @@ def demo(
     run_demo(potatoes, level, output)
 
 
-for command in (demo,):
+for command in (demo, info, predict, evaluate, preprocess):
     app.command()(guarded(command))
 
 

@@ -36,6 +36,9 @@ GroupColumnOption = Annotated[
 UnlabelledOption = Annotated[
     int | None, typer.Option(help="The value of unlabelled pixels, if it is not 0.")
 ]
+VariableOption = Annotated[
+    str | None, typer.Option(help="Which array to take from a MATLAB file with several cubes.")
+]
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff")
 CUBE_SUFFIXES = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES)
@@ -43,6 +46,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 EXTENSION = re.compile(r"(\.(raw|img|dat|bin|bil|bip|bsq|g?tiff?|mat|npy|png))?(\.hdr)?$", re.I)
 LABEL_WORD = r"(gt|(ground[-_ ]?)?truth|labels?|masks?|class(es)?|annotations?|rois?)"
 LABEL_MARK = re.compile(rf"[-_. ]{LABEL_WORD}$|^{LABEL_WORD}([-_. ]|$)", re.I)
+OUTPUT_MARK = re.compile(r"_(map|probabilities|preprocessed|info)$")
 CUBE_MARK = re.compile(r"[-_. ](corrected|cube|image|img|hsi|refl|reflectance)$", re.I)
 
 
@@ -97,16 +101,43 @@ def _once(files: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
     return [file for file in files if file in leaders or not belongs(file)]
 
 
+def _cubes_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    files = {
+        f: name_of(f) for f in _images_in(folder, suffixes) if not LABEL_MARK.search(name_of(f))
+    }
+    names = set(files.values())
+    ours = {
+        name for name in names if OUTPUT_MARK.sub("", name) in names and OUTPUT_MARK.search(name)
+    }
+    return [file for file, name in files.items() if name not in ours]
+
+
+def suffixes_for(sensor: Any) -> tuple[str, ...]:
+    """Return the suffixes of a model's inputs. With a sensor, a picture is a raw frame."""
+    return CUBE_SUFFIXES if sensor is None else (*CUBE_SUFFIXES, ".png")
+
+
+def open_cube(path: Path, variable: str | None = None, sensor: Any = None) -> "Cube":
+    """Open a cube or, given a sensor, demosaic a raw frame."""
+    from ..inference._predict import _cube_for, _open
+
+    if sensor is None or variable is not None:
+        return hsi.read_cube(path, variable)
+    source, files = _open(path, sensor)
+    cube = _cube_for(source, sensor)
+    cube.name, cube.files = path.name, tuple(files)
+    return cube
+
+
 def find_cubes(paths: Sequence[Path], suffixes: Sequence[str] = CUBE_SUFFIXES) -> list[Path]:
     """List the cubes among files and directly in folders, one path for each.
 
-    In a folder, files named like labels (``belt_gt.tif``) are passed over.
+    In a folder, files named like labels (``belt_gt.tif``) are passed over, and so are our own
+    outputs beside their input (``belt_map.tif``).
     """
     found = []
     for path in paths:
-        files = [path]
-        if path.is_dir():
-            files = [f for f in _images_in(path, suffixes) if not LABEL_MARK.search(name_of(f))]
+        files = _cubes_in(path, suffixes) if path.is_dir() else [path]
         if not files:
             raise ValueError(f"There is no cube in {path}: looked for {', '.join(suffixes)} files.")
         found += files
@@ -205,11 +236,15 @@ def _check_aligned(cube: "Cube", labels: "LabelImage", file: Path) -> None:
 
 
 def load_labelled(
-    paths: Sequence[Path], labels: Sequence[Path] | None, unlabelled: int | None = None
+    paths: Sequence[Path],
+    labels: Sequence[Path] | None,
+    unlabelled: int | None = None,
+    variable: str | None = None,
+    sensor: Any = None,
 ) -> Labelled:
     """Open cubes, which stay on disk, and read their label images."""
     pairs = pair_files(paths, labels)
-    cubes = [hsi.read_cube(cube) for cube, _ in pairs]
+    cubes = [open_cube(cube, variable, sensor) for cube, _ in pairs]
     images = [hsi.read_labels(file, unlabelled=unlabelled) for _, file in pairs]
     legends = []
     for cube, image, (_, file) in zip(cubes, images, pairs, strict=True):

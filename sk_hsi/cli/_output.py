@@ -7,7 +7,8 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -92,6 +93,22 @@ def write_csv(path: Path, table: "pd.DataFrame", inputs: Iterable[Path] = ()) ->
 
     with atomic_write(path, inputs) as file:
         table.map(_cell).rename(columns=_cell).to_csv(file, index=False)
+
+
+@contextmanager
+def picture(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Any]:
+    """Yield pyplot, with no window, and save the figure that is drawn."""
+    from matplotlib import pyplot
+
+    from ..core._files import atomic_write
+
+    pyplot.switch_backend("agg")
+    try:
+        with atomic_write(path, inputs) as file:
+            yield pyplot
+            pyplot.gcf().savefig(file, dpi=110, format=file.suffix[1:] or "png")
+    finally:
+        pyplot.close()
 
 
 def one_line(error: BaseException) -> str:

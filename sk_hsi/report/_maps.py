@@ -59,6 +59,8 @@ class MapDisplay:
         From a title to a 2-D array of labels.
     class_names : dict, optional
         From label to name. By default every label other than 0 and "" is a class.
+    colours : dict, optional
+        From label to (red, green, blue), each from 0 to 255.
 
     Attributes
     ----------
@@ -74,11 +76,16 @@ class MapDisplay:
     """
 
     def __init__(
-        self, cube: Any, maps: Mapping[str, Array], class_names: Mapping[Any, str] | None = None
+        self,
+        cube: Any,
+        maps: Mapping[str, Array],
+        class_names: Mapping[Any, str] | None = None,
+        colours: Mapping[Any, Any] | None = None,
     ) -> None:
         self.cube = cube
         self.maps = maps
         self.class_names = class_names
+        self.colours = colours
 
     def plot(self, figure: Any = None) -> Self:
         """Draw on a new figure, or on the one given."""
@@ -89,6 +96,7 @@ class MapDisplay:
             found = {label for labels in self.maps.values() for label in np.unique(labels).tolist()}
             names = {label: str(label) for label in sorted(found - {0, ""})}
         colours = dict(zip(names, class_colours(len(names)), strict=True))
+        colours |= {n: np.array(rgb) for n, rgb in (self.colours or {}).items() if n in names}
         images = {} if self.cube is None else {"Scene": false_colour(self.cube)}
         images |= {title: paint(np.asarray(labels), colours) for title, labels in self.maps.items()}
         rows, cols = next(iter(images.values())).shape[:2]

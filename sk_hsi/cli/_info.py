@@ -1,0 +1,104 @@
+"""``sk-hsi info``: what a cube is, and what is wrong with it."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sk_hsi as hsi
+
+from ._inputs import VariableOption, name_of
+from ._output import JsonOption, picture, print_json, say
+
+if TYPE_CHECKING:
+    from ..core import Cube
+
+
+def info(
+    path: Annotated[Path, typer.Argument(metavar="CUBE", help="An image file or its header.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The picture; by default NAME_info.png, here."),
+    ] = None,
+    preview: Annotated[bool, typer.Option(help="Draw the picture.")] = True,
+    variable: VariableOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a cube, diagnose its defects and draw it."""
+    cube = hsi.read_cube(path, variable)
+    facts, diagnosis = _facts(cube), None
+    if not as_json:
+        say(*(f"{heading:13}{value}" for heading, value in _describe(facts).items()))
+    try:
+        diagnosis = hsi.diagnose(cube)
+    except ValueError as error:
+        warnings.warn(f"There is no diagnosis. {error}", stacklevel=1)
+    if diagnosis and not as_json:
+        say("", *str(diagnosis).splitlines())
+    output = (output or Path(f"{name_of(path)}_info.png")) if preview else None
+    if output:
+        _draw(cube, diagnosis, output)
+    if as_json:
+        print_json({**facts, "diagnosis": diagnosis and diagnosis.to_dict(), "preview": output})
+    elif output:
+        say("", f"Wrote {output}")
+
+
+def _facts(cube: "Cube") -> dict[str, Any]:
+    listed = ("wavelengths", "widths", "bad_bands", "nodata", "gain", "offset", "crs", "transform")
+    return {
+        "files": cube.files,
+        **dict(zip(("rows", "cols", "bands"), cube.shape, strict=True)),
+        "dtype": cube.data.dtype.name,
+        **{name: getattr(cube, name) for name in listed},
+    }
+
+
+def _span(values: Any) -> str:
+    low, high = min(values), max(values)
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+
+
+def _runs(numbers: Any) -> str:
+    """Shorten a sorted list.
+
+    >>> _runs([0, 1, 2, 7])
+    '0-2, 7'
+    """
+    known = set(numbers)
+    starts, ends = ([n for n in numbers if n + step not in known] for step in (-1, 1))
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+
+
+def _describe(facts: dict[str, Any]) -> dict[str, str]:
+    lines = {
+        "Files": ", ".join(file.name for file in facts["files"]),
+        "Size": "{rows:,} rows x {cols:,} columns x {bands:,} bands of {dtype}".format(**facts),
+        "Wavelengths": "unknown",
+    }
+    for name, unit in (("wavelengths", " nm"), ("widths", " nm"), ("gain", ""), ("offset", "")):
+        if facts[name] is not None:
+            lines[name.capitalize()] = _span(facts[name]) + unit
+    if len(facts["bad_bands"]):
+        lines["Bad bands"] = f"{_runs(facts['bad_bands'])} (counted from 0)"
+    if facts["nodata"] is not None:
+        lines["No data"] = f"{facts['nodata']:g}"
+    if facts["crs"]:
+        # WKT opens with the system's name.
+        lines["Coordinates"] = (re.findall(r'"([^"]+)"', facts["crs"]) or [facts["crs"]])[0]
+    if facts["transform"]:
+        a, b, x, d, e, y = facts["transform"]
+        size = f"{abs(complex(a, d)):g} x {abs(complex(b, e)):g}"
+        lines["Grid"] = f"pixels of {size}, from the corner ({x:.10g}, {y:.10g})"
+    return lines
+
+
+def _draw(cube: "Cube", diagnosis: Any, path: Path) -> None:
+    with picture(path, cube.files) as pyplot:
+        figure = pyplot.figure(figsize=(15, 6) if diagnosis else (6, 6), layout="constrained")
+        scene, rest = figure.subfigures(1, 2, width_ratios=(1, 2)) if diagnosis else (figure, None)
+        hsi.MapDisplay(cube, {}).plot(scene)
+        if diagnosis:
+            hsi.DiagnosisDisplay(diagnosis).plot(rest)

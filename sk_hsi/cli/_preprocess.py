@@ -1,0 +1,93 @@
+"""``sk-hsi preprocess``: write cubes as they are after a pipeline's steps."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import sk_hsi as hsi
+
+from ._batch import FormatOption, finish, plan_outputs, run_each
+from ._inputs import VariableOption, find_cubes, open_cube, suffixes_for
+from ._output import JsonOption, say
+
+# The diagnosis's steps learn from this many cubes at most, and this many pixels in all.
+MAX_CUBES = 16
+MAX_PIXELS = 50_000
+
+
+def preprocess(
+    paths: Annotated[list[Path], typer.Argument(metavar="CUBES...", help="Files or folders.")],
+    model_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--model",
+            "-m",
+            help="Apply the steps of this model, without its classifier. By default, treat the "
+            "defects that the diagnosis finds.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A folder or, for one cube, a file.")
+    ] = Path("preprocessed"),
+    file_format: FormatOption = "tif",
+    save_steps: Annotated[
+        Path | None, typer.Option(help="Save the steps, to treat later cubes alike with --model.")
+    ] = None,
+    variable: VariableOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write cleaned or reduced cubes, a strip at a time."""
+    from ..core._chain import prediction_steps
+    from ..core._files import atomic_write
+    from ..inference._transform import without_classifier, write_transformed
+
+    if model_file and save_steps:
+        raise typer.BadParameter("--save-steps is for the diagnosis's steps; --model has its own.")
+    model = hsi.load_model(model_file) if model_file else None
+    sensor = getattr(model, "sensor_", None)
+    files, others = find_cubes(paths, suffixes_for(sensor)), [model_file] if model_file else []
+    plan = plan_outputs(files, output, "preprocessed", file_format, others)
+    inputs = [*files, *others]
+    if model is None:
+        cubes = _readable(files, variable)
+        model = _fit_treatment(cubes)
+        inputs += [file for cube in cubes for file in cube.files]
+    model = without_classifier(model)
+    steps = [" ".join(repr(step).split()) for step in prediction_steps(model)]
+    if model_file and not steps and sensor is None:
+        raise ValueError(f"{model_file} has no steps before its classifier.")
+    if save_steps:
+        with atomic_write(save_steps, inputs) as saved:
+            hsi.save_model(model, saved)
+    if not as_json:
+        say(f"Steps: {', '.join(steps) or 'demosaicing alone'}")
+
+    def work(file: Path, target: Path) -> dict[str, Any]:
+        cube = open_cube(file, variable, sensor)
+        cube.files += tuple(others)  # Writers spare these.
+        return {"shape": write_transformed(model, cube, target, progress=len(plan) == 1)}
+
+    finish({"steps": steps, **run_each(plan, work, "Preprocessing")}, "cubes", as_json)
+
+
+def _readable(files: list[Path], variable: str | None) -> list[Any]:
+    """Open the cubes. A bad file is reported in its turn, unless all are bad."""
+    cubes = []
+    for file in files:
+        with suppress(ValueError, OSError):
+            cubes.append(hsi.read_cube(file, variable))
+    return cubes or [hsi.read_cube(files[0], variable)]
+
+
+def _fit_treatment(cubes: list[Any]) -> Any:
+    """Fit one pipeline for all the cubes, so that their outputs can be compared."""
+    from ..core._chain import prediction_steps
+    from ..inference._transform import sample_pixels
+
+    some = cubes[:: -(-len(cubes) // MAX_CUBES)]
+    pipeline = hsi.diagnose(cubes).make_pipeline()
+    # With nothing to treat, the bands that are good in all the cubes are still to be kept.
+    steps = pipeline if prediction_steps(pipeline) else hsi.BandSelector()
+    return steps.fit(sample_pixels(some, MAX_PIXELS))
