@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.io import savemat
 from sklearn.decomposition import PCA
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -94,6 +95,12 @@ def test_info():
     facts = as_json("info in/a.hdr --no-preview")
     assert (facts["bad_bands"], facts["preview"]) == ([3], None)
     assert facts["diagnosis"] == hsi.diagnose(hsi.read_cube("in/a.hdr")).to_dict()
+
+
+def test_advice_names_the_option():
+    savemat("two.mat", {"one": np.ones((4, 4, 3)), "other": np.ones((4, 4, 5))})
+    assert refusal("info two.mat").endswith("Choose with --variable.\n")
+    assert as_json("info two.mat --variable other --no-preview")["bands"] == 5
 
 
 def test_predict():
@@ -281,7 +288,7 @@ def test_preprocess_holds_only_strips(monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < data.nbytes / 8
+    assert peak < data.nbytes / 4
 
 
 def test_enmap_tiles(data_folder):

@@ -116,6 +116,10 @@ def one_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.strerror}: {error.filename}"
     message = " ".join(str(error).split())
+    # The library's advice names keyword arguments, which are options here.
+    message = re.sub(
+        r"(?<= )(variable|unlabelled)=(-?\d+)?", lambda m: f"--{m[0].rstrip('=')}", message
+    )
     expected = isinstance(error, ValueError | OSError | ImportError | Warning)
     return message if expected else f"{type(error).__name__}: {message}"
 

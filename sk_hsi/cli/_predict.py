@@ -75,7 +75,7 @@ def predict(
             tables.append(_object_table(labels, objects, names, file))
         return {"preview": drawing, "probabilities": shares, **_count(labels, names)}
 
-    result = run_each(plan, work, "Mapping") | {"objects": None}
+    result: dict[str, Any] = run_each(plan, work, "Mapping") | {"objects": None}
     if tables:
         result["objects"] = plan[files[0]].with_name("objects.csv")
         write_csv(result["objects"], pd.concat(tables), [model_file, *files])

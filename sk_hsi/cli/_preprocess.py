@@ -61,7 +61,9 @@ def preprocess(
     if save_steps:
         with atomic_write(save_steps, inputs) as saved:
             hsi.save_model(model, saved)
-    if not as_json:
+    if not as_json and steps == ["BandSelector()"]:
+        say("There is no defect to treat; the good bands are written as they are.")
+    elif not as_json:
         say(f"Steps: {', '.join(steps) or 'demosaicing alone'}")
 
     def work(file: Path, target: Path) -> dict[str, Any]:

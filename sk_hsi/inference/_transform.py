@@ -75,11 +75,10 @@ def write_transformed(
     else:
         raise ValueError("Every pixel is masked or has no data.")
     first = strip.results[0]
-    known_widths = cube.widths is not None and columns.bands is not None
     like = Cube(
         np.broadcast_to(first.dtype.type(0), (*cube.shape[:2], first.shape[1])),
         columns.wavelengths,
-        widths=np.take(cube.widths, columns.bands) if known_widths else None,
+        widths=None if cube.widths is None or columns.bands is None else cube.widths[columns.bands],
         crs=cube.crs,
         transform=cube.transform,
         files=cube.files,
