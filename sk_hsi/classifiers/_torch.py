@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ..core._blocks import Array
+from ..core._threads import openmp, thread_budget
 from ._patches import Window
 
 try:
@@ -19,6 +21,8 @@ except ImportError as error:
         "Networks need torch and skorch. Install sk-hsi with the extra 'deep', as in: "
         'pip install ".[deep]"'
     ) from error
+
+_openmp = cache(openmp)
 
 # Gives the float32 inputs for an array of row numbers.
 Inputs = Callable[[Array], Array]
@@ -106,6 +110,15 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def few_threads() -> Iterator[None]:
+    """Hold torch to our budget in this thread alone, which ``set_num_threads`` cannot do."""
+    # Asking first makes torch set its default for this thread now, rather than over our limit.
+    n_threads = min(torch.get_num_threads(), thread_budget())
+    with _openmp().limit(limits=n_threads):
+        yield
+
+
 def train(
     estimator: Any, training: Rows, validation: Rows | None, weights: Array, seed: int
 ) -> tuple[dict[str, Array], list[dict[str, float]]]:
@@ -119,7 +132,7 @@ def train(
     batch_size = estimator.batch_size
     if batch_size == "auto":
         batch_size = int(np.clip(len(training) // 16, 16, 256))
-    with seeded(seed, device):
+    with seeded(seed, device), few_threads():
         net = _Net(
             estimator._module(),
             torch.nn.CrossEntropyLoss(torch.tensor(weights, dtype=torch.float32)),
@@ -161,7 +174,7 @@ def probabilities(estimator: Any, inputs: Inputs, n_rows: int, batch_size: int) 
     """Return the class probabilities of the rows."""
     module, device = restore(estimator)
     out = np.empty((n_rows, len(estimator.classes_)), np.float32)
-    with torch.inference_mode():
+    with torch.inference_mode(), few_threads():
         for start in range(0, n_rows, batch_size):
             rows = np.arange(start, min(start + batch_size, n_rows))
             logits = module(torch.from_numpy(inputs(rows)).to(device))
@@ -173,7 +186,7 @@ def slid_probabilities(estimator: Any, windows: Iterable[Window], n_rows: int) -
     """Return the class probabilities of the rows, sliding a patch network over their windows."""
     module, device = restore(estimator)
     out = np.empty((n_rows, len(estimator.classes_)), np.float32)
-    with torch.inference_mode():
+    with torch.inference_mode(), few_threads():
         for window in windows:
             logits = module.slide(torch.from_numpy(window.image()).to(device)).permute(1, 2, 0)
             out[window.rows] = logits[window.top, window.left].softmax(dim=1).cpu().numpy()

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
+from joblib import cpu_count, parallel_config
+from joblib.parallel import ThreadingBackend
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -31,16 +33,38 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def openmp() -> Any:
+    """Return the OpenMP libraries loaded by now. Their limits hold for the calling thread."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
 def thread_budget() -> int:
     """Return how many threads this process may use."""
     budgets = [library.num_threads for library in _blas().lib_controllers]
     return min(budgets, default=numba.config.NUMBA_NUM_THREADS)
 
 
+def share_threads(n_tasks: int) -> Any:
+    """Cut the budget to what one of ``n_tasks`` running side by side may use, as a context."""
+    return _blas().limit(limits=min(max(cpu_count() // n_tasks, 1), thread_budget()))
+
+
+class _Threads(ThreadingBackend):
+    """joblib's threads, of which even ``n_jobs=-1`` takes no more than the budget."""
+
+    def __init__(self, budget: int) -> None:
+        super().__init__()
+        self.budget = budget
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return min(super().effective_n_jobs(n_jobs), self.budget)
+
+
 @contextmanager
-def limit_threads(n_threads: int) -> Iterator[None]:
-    """Hold BLAS, OpenMP (hence torch) and our pool to at most this many threads."""
-    with ThreadpoolController().limit(limits=min(n_threads, thread_budget())):
+def within_budget() -> Iterator[None]:
+    """Hold OpenMP and joblib's loops, as started from this thread, to the budget."""
+    budget = thread_budget()
+    with openmp().limit(limits=budget), parallel_config(_Threads(budget), n_jobs=1):
         yield
 
 

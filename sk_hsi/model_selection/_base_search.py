@@ -26,6 +26,7 @@ from ..core._validation import match_bands, remember_bands
 from ._cap import cap_rows
 from ._guards import Split, check_image_is_kept, safe_splits, untestable_classes
 from ._prefixes import Candidate, Job, Result
+from ._workers import stay_here
 
 
 def short_name(value: Any) -> str:
@@ -131,7 +132,7 @@ class BasePipelineSearch(BaseSearchCV):
         ]
         scores = [{key: result[key] for key in keys} for result in results]
         table = self._format_results(candidates, self.n_splits_, scores)
-        errors = [result["fit_error"] for result in results]
+        errors = [result["fit_error"] or result.get("score_error") for result in results]
         folds = (errors[i : i + self.n_splits_] for i in range(0, len(errors), self.n_splits_))
         table["error"] = [next(filter(None, causes), None) for causes in folds]
         return table
@@ -149,7 +150,8 @@ class BasePipelineSearch(BaseSearchCV):
             if (rows := self.capped_rows_) is not None:
                 params = check_method_params(X, params, rows)
                 X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-            self.best_estimator_.fit(X, y, **params)
+            with stay_here():
+                self.best_estimator_.fit(X, y, **params)
             self.refit_time_ = perf_counter() - start
             if hasattr(self.best_estimator_, "feature_names_in_"):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_

@@ -9,10 +9,9 @@ from uuid import uuid4
 import cloudpickle
 from distributed import WorkerPlugin, as_completed, get_worker
 from distributed.comm import get_address_host
-from joblib import cpu_count
 from sklearn import config_context, get_config
 
-from ..core._threads import limit_threads
+from ..core._threads import share_threads
 from ._workers import Function, Keep, kept, run_task
 
 
@@ -26,6 +25,13 @@ class SharedData(WorkerPlugin):
         self.shared = shared
         self.tasks_per_host = tasks_per_host
 
+    def setup(self, worker: Any) -> None:
+        host = get_address_host(worker.address)
+        self.limit = share_threads(self.tasks_per_host.get(host, worker.state.nthreads))
+
+    def teardown(self, worker: Any) -> None:
+        self.limit.restore_original_limits()
+
 
 def _publish(topic: str, result: Any) -> None:
     get_worker().log_event(topic, cloudpickle.dumps(result))
@@ -33,10 +39,8 @@ def _publish(topic: str, result: Any) -> None:
 
 def _run(name: str, call: bytes) -> list[Any]:
     function, task, keep, config = cloudpickle.loads(call)
-    worker = get_worker()
-    plugin: Any = worker.plugins[name]
-    n_tasks = plugin.tasks_per_host.get(get_address_host(worker.address), worker.state.nthreads)
-    with config_context(**config), limit_threads(max(cpu_count() // n_tasks, 1)):
+    plugin: Any = get_worker().plugins[name]
+    with config_context(**config):
         return run_task(function, plugin.shared, task, keep)
 
 
@@ -48,7 +52,7 @@ class Cluster:
     """
 
     def __init__(self, backend: Any, shared: Any) -> None:
-        self.client, self.options = backend.client, backend.submit_kwargs
+        self.backend, self.client = backend, backend.client
         self.shared = shared
         self.name = f"sk-hsi-{uuid4().hex}"
 
@@ -66,7 +70,8 @@ class Cluster:
         self, function: Function, tasks: Iterable[tuple[Any, ...]], keep: Keep | None
     ) -> Iterator[Any]:
         """Yield the tasks' results, as `Workers.run` does."""
-        publish, futures = None, []
+        publish, futures = None, set()
+        options = {"pure": False, **self.backend.submit_kwargs}
         try:
             if keep is not None:
                 # Workers may be on other machines, so their results come here to be kept.
@@ -75,13 +80,17 @@ class Cluster:
             for task in tasks:
                 # As bytes, so that Dask does not search the arguments for tasks of its own.
                 call = cloudpickle.dumps((function, task, publish, get_config()))
-                futures.append(
-                    self.client.submit(_run, self.name, call, **{"pure": False, **self.options})
-                )
-            for future in as_completed(futures, loop=self.client.loop):
-                # A task's last events may arrive after it has ended.
-                yield from kept(future.result(), keep)
+                futures.add(self.client.submit(_run, self.name, call, **options))
+            # A search that is itself a task gives up its thread while it waits.
+            with self.backend.retrieval_context():
+                for future in as_completed(futures, loop=self.client.loop):
+                    results = future.result()
+                    # Dask would compute it again if its worker died.
+                    futures.remove(future)
+                    future.release()
+                    # A task's last events may arrive after it has ended.
+                    yield from kept(results, keep)
         finally:
-            self.client.cancel(futures)
+            self.client.cancel(list(futures))
             if publish is not None:
                 self.client.unsubscribe_topic(self.name)

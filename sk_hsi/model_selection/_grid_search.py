@@ -1,17 +1,19 @@
 """An exhaustive search that shares the work of its candidates."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.parallel import Parallel, delayed
 
+from ..core._files import PathLike
 from ..core._progress import progress_bar
 from ._base_search import BasePipelineSearch
+from ._checkpoint import Checkpoint
 from ._guards import Split
 from ._prefixes import Candidate, Job, Result, branches, evaluate_fold
+from ._workers import Keep, Workers
 
 Batch = dict[int, Candidate]
 
@@ -24,8 +26,11 @@ def divide(candidates: Batch, n_parts: int) -> list[Batch]:
     return parts
 
 
-def _run(job: Job, batch: Batch, fold: int, split: Split) -> list[tuple[int, int, Result]]:
-    return [(number, fold, result) for number, result in evaluate_fold(job, batch, split)]
+def _run(
+    shared: tuple[Job, list[Split]], batch: Batch, fold: int
+) -> Iterator[tuple[int, int, Result]]:
+    job, splits = shared
+    return ((number, fold, result) for number, result in evaluate_fold(job, batch, splits[fold]))
 
 
 class PipelineSearchCV(BasePipelineSearch):
@@ -49,7 +54,11 @@ class PipelineSearchCV(BasePipelineSearch):
         seeded, and a group's classes take turns in it. Every test pixel is still scored.
     n_jobs : int, optional
         Folds go to separate workers. With more workers than folds, the tree of steps is cut as
-        well, and each part fits the shared trunk for itself.
+        well, and each part fits the shared trunk for itself. Within
+        ``joblib.parallel_config(backend="dask")`` the workers are the cluster's, unless this is 1.
+    checkpoint : path, optional
+        A file that takes each score as soon as it is known. A search that finds scores there
+        computes only the rest; it refuses those of other data, folds, scoring or candidates.
     progress : bool, default=True
         Show a progress bar in a terminal or notebook.
     scoring, refit, verbose, pre_dispatch, error_score, return_train_score
@@ -63,6 +72,8 @@ class PipelineSearchCV(BasePipelineSearch):
     best_estimator_, best_index_, best_params_, best_score_
         As in `GridSearchCV`.
     cv_ : splitter
+    n_resumed_ : int
+        How many results, one for each candidate and fold, came from the checkpoint.
     capped_rows_ : ndarray or None
         The rows that ``max_per_group`` left for the refit; None if no row was left out.
     untestable_classes_ : ndarray
@@ -84,6 +95,7 @@ class PipelineSearchCV(BasePipelineSearch):
     _parameter_constraints = {
         **BasePipelineSearch._parameter_constraints,
         "param_grid": [Mapping, list],
+        "checkpoint": [str, os.PathLike, None],
     }
 
     def __init__(
@@ -96,6 +108,7 @@ class PipelineSearchCV(BasePipelineSearch):
         refit: Any = True,
         cv: Any = None,
         max_per_group: int | None = None,
+        checkpoint: PathLike | None = None,
         verbose: int = 0,
         pre_dispatch: Any = "2*n_jobs",
         error_score: Any = np.nan,
@@ -115,6 +128,7 @@ class PipelineSearchCV(BasePipelineSearch):
         )
         self.param_grid = param_grid
         self.max_per_group = max_per_group
+        self.checkpoint = checkpoint
         self.progress = progress
 
     def _search(self, job: Job, splits: list[Split]) -> tuple[list[dict[str, Any]], list[Result]]:
@@ -122,28 +136,37 @@ class PipelineSearchCV(BasePipelineSearch):
         if not grid:
             raise ValueError("The grid has no candidates.")
         candidates = {number: self._candidate(params, job) for number, params in enumerate(grid)}
-        results = {}
+        results, keep = {}, None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(
+                self.checkpoint,
+                data=(job.X, job.y, job.fit_params),
+                folds=splits,
+                scoring=(self.scoring, job.error_score, job.train_scores),
+                candidates=[candidate.estimator for candidate in candidates.values()],
+            )
+            results, keep = checkpoint.resume(), checkpoint.add
+        self.n_resumed_ = len(results)
+        unfinished = {
+            fold: batch
+            for fold in range(len(splits))
+            if (batch := {n: one for n, one in candidates.items() if (n, fold) not in results})
+        }
         with progress_bar("Searching", len(grid) * len(splits), self.progress) as advance:
-            for number, fold, result in self._results(job, candidates, splits):
+            advance(len(results))
+            for number, fold, result in self._results(job, splits, unfinished, keep):
                 results[number, fold] = result
                 advance(1)
                 if self.verbose:
                     print(f"[CV {fold + 1}/{len(splits)}] {grid[number]}: {result['test_scores']}")
-        return grid, [results[key] for key in sorted(results)]
+        return grid, [results[n, fold] for n in candidates for fold in range(len(splits))]
 
     def _results(
-        self, job: Job, candidates: Batch, splits: list[Split]
+        self, job: Job, splits: list[Split], batches: dict[int, Batch], keep: Keep | None
     ) -> Iterator[tuple[int, int, Result]]:
-        n_workers = effective_n_jobs(self.n_jobs)
-        if n_workers == 1:
-            for fold, split in enumerate(splits):
-                yield from ((n, fold, r) for n, r in evaluate_fold(job, candidates, split))
+        if not batches:
             return
-        parts = divide(candidates, -(-n_workers // len(splits)))
-        parallel = Parallel(
-            self.n_jobs, return_as="generator_unordered", pre_dispatch=self.pre_dispatch
-        )
-        for done in parallel(
-            delayed(_run)(job, part, *fold) for fold in enumerate(splits) for part in parts
-        ):
-            yield from done
+        with Workers((job, splits), self.n_jobs, self.pre_dispatch) as workers:
+            n_parts = -(-workers.n_workers // len(batches))
+            tasks = [(part, fold) for fold in batches for part in divide(batches[fold], n_parts)]
+            yield from workers.run(_run, tasks, keep)

@@ -1,6 +1,7 @@
 """Score many pipelines on one fold, fitting the steps that they start with only once."""
 
 import copy
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -115,17 +116,38 @@ def _needs_only_predictions(scorer: Any) -> bool:
     return isinstance(scorer, BaseScorer | PassthroughScorer)
 
 
+def _try_scorer(job: Job, *arguments: Any, **params: Any) -> tuple[Any, str | None]:
+    """Return the scores, and the cause if any is ``error_score``: scikit-learn only warns of it."""
+    cause = None
+    try:
+        scores = job.scorer(*arguments, **params)
+    except Exception:
+        if job.error_score == "raise":
+            raise
+        scores, cause = job.error_score, format_exc()
+    if isinstance(job.scorer, MultimetricScorer):
+        # In place of each metric that failed stands its traceback.
+        causes = {name: value for name, value in scores.items() if isinstance(value, str)}
+        scores |= dict.fromkeys(causes, job.error_score)
+        cause = next(iter(causes.values()), None)
+    if cause:
+        warnings.warn(f"Scoring failed, so the score is {job.error_score}:\n{cause}", stacklevel=2)
+    # scikit-learn checks that they are numbers.
+    return score(None, None, None, lambda *_: scores, None), cause
+
+
 def score_stage(job: Job, candidate: Candidate, stage: Stage, split: Split) -> Result:
     """Return the record of a candidate whose last step is fitted."""
-    result = {"fit_error": None, "fit_time": stage.fit_time, "score_time": stage.score_time}
+    result: Result = {"fit_error": None, "fit_time": stage.fit_time, "score_time": stage.score_time}
     for key, table, rows in zip(("test", "train"), stage.scored, split[::-1], strict=False):
         estimator, start = stage.fitted[-1], perf_counter()
         if not _needs_only_predictions(job.scorer):
             estimator, table = candidate.assemble(stage.fitted), take_rows(job.X, rows)
-        y = None if job.y is None else take_rows(job.y, rows)
+        y = [] if job.y is None else [take_rows(job.y, rows)]
         weights = job.fit_params.get("sample_weight")
         params = {} if weights is None else {"sample_weight": take_rows(weights, rows)}
-        result[f"{key}_scores"] = score(estimator, table, y, job.scorer, params, job.error_score)
+        result[f"{key}_scores"], cause = _try_scorer(job, estimator, table, *y, **params)
+        result["score_error"] = result.get("score_error") or cause
         if key == "test":
             result["score_time"] = stage.score_time + perf_counter() - start
     return result

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Self
 
-from joblib import effective_n_jobs, parallel_config
+from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..core._threads import thread_budget
+from ..core._threads import share_threads, within_budget
 
 # Called as function(shared, *task), it yields its results one by one.
 Function = Callable[..., Iterable[Any]]
@@ -21,7 +21,7 @@ def _uses_dask() -> bool:
 
 def stay_here() -> AbstractContextManager[Any]:
     """Keep an estimator's own parallel loops off the cluster, which would need the data again."""
-    return parallel_config(backend="threading", n_jobs=1) if _uses_dask() else nullcontext()
+    return within_budget() if _uses_dask() else nullcontext()
 
 
 def kept(results: Iterable[Any], keep: Keep | None) -> Iterator[Any]:
@@ -33,8 +33,8 @@ def kept(results: Iterable[Any], keep: Keep | None) -> Iterator[Any]:
 
 
 def run_task(function: Function, shared: Any, task: Iterable[Any], keep: Keep | None) -> list[Any]:
-    """Run one task in a worker. With a share of one core, even ``n_jobs=-1`` is one thread."""
-    with parallel_config(backend="threading" if thread_budget() > 1 else "sequential"):
+    """Run one task in a worker."""
+    with within_budget():
         return list(kept(function(shared, *task), keep))
 
 
@@ -71,6 +71,9 @@ class Workers:
 
             self._pool = self._stack.enter_context(Cluster(get_active_backend()[0], self.shared))
         elif self.n_workers > 1:
+            if getattr(get_active_backend()[0], "uses_threads", False):
+                # joblib shares the cores among its processes, but not among its threads.
+                self._stack.enter_context(share_threads(self.n_workers))
             options = {"return_as": "generator_unordered", "pre_dispatch": self._pre_dispatch}
             self._pool = self._stack.enter_context(Parallel(self.n_workers, **options))
         return self
