@@ -15,14 +15,14 @@ NATURAL = (650, 550, 460)
 MAX_SIDE = 1000
 
 
-def false_colour(cube: Any) -> Array:
+def false_colour(cube: Any, step: int | None = None) -> Array:
     """Return three bands of a cube as an RGB image, stretched from the 2nd to the 98th centile.
 
-    They are red, green and blue if the sensor sees those, and else spread over its range. A large
-    cube is thinned to about 1000 pixels a side.
+    They are red, green and blue if the sensor sees those, and else spread over its range. Every
+    ``step``-th row and column is taken; by default, enough for about 1000 pixels a side.
     """
     cube = as_cube(cube)
-    step = -(-max(cube.shape[:2]) // MAX_SIDE)
+    step = step or -(-max(cube.shape[:2]) // MAX_SIDE)
     lines = range(0, cube.shape[0], step)
     some = np.concatenate([cube.read(i, i + 1) for i in lines[:: -(-len(lines) // 16)]])
     good = np.setdiff1d(np.flatnonzero(np.isfinite(some).any(axis=(0, 1))), cube.bad_bands)

@@ -1,11 +1,79 @@
 """A search and its winner, as one HTML file."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from ..core._chain import is_skipped
 from ..core._files import PathLike, atomic_write
+from ..core._palette import class_colours
+from ..core._pixels import Pixels
+from ..inference._model import legend_of, winner
 from ..metrics import AccuracyReport
+from ..model_selection._base_search import BasePipelineSearch
+from ._board import Board, label
+from ._findings import commonest_mistakes, data_facts, leakage_checks, seeds, versions
+from ._pictures import SPECTRA_PER_CLASS, choose_images, draw_scene, draw_spectra
+from ._source import source_of
+
+
+class Scale(NamedTuple):
+    """The axis of a dot plot."""
+
+    low: float
+    high: float
+
+    def __call__(self, value: float) -> str:
+        """Return a score's place along the axis."""
+        return f"{(value - self.low) / (self.high - self.low) if self.high > self.low else 0.5:.1%}"
+
+
+def _scale(values: Any) -> Scale:
+    return Scale(np.min(values), np.max(values)) if len(values) else Scale(0, 1)
+
+
+def _step_names(estimator: Any) -> list[str]:
+    if not hasattr(estimator, "steps"):
+        return [] if is_skipped(estimator) else [label(estimator)]
+    return [name for _, step in estimator.steps for name in _step_names(step)]
+
+
+def _render(**context: Any) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["as"] = lambda value, style: format(value, style) if value == value else "-"
+    templates.globals.update(zip=zip, mean=np.mean)
+    return templates.get_template("report.html").render(context)
+
+
+def _check(search: Any, X: Any, y: Any, accuracy: Any, model: Any) -> None:
+    if not isinstance(search, BasePipelineSearch):
+        raise TypeError(
+            "search must be a fitted PipelineSearchCV or OptunaPipelineSearchCV, not "
+            f"{type(search).__name__}."
+        )
+    check_is_fitted(search, "cv_results_")
+    if not isinstance(accuracy, AccuracyReport | None):
+        raise TypeError(
+            f"accuracy must be an AccuracyReport, as from cross_val_report, not {accuracy!r}."
+        )
+    if len(np.shape(X)) != 2:
+        raise ValueError("X must be Pixels or a table, as from labelled_pixels(cube, labels).")
+    check_consistent_length(X, y)
+    if model is not None and not hasattr(model, "classes_"):
+        raise ValueError("The report needs a fitted classifier as its model.")
 
 
 def write_report(
@@ -21,13 +89,84 @@ def write_report(
     seed: int | None = None,
     notes: Iterable[str] = (),
 ) -> Path:
-    """Write a search's leaderboard and scores as one HTML file, and return its path."""
-    from jinja2 import Environment, PackageLoader
+    """Write a search and its winner as one HTML file, which needs no network and runs no script.
 
-    templates = Environment(loader=PackageLoader(__package__), autoescape=True)
-    page = templates.get_template("report.html").render(
-        title=title, notes=notes, accuracy=accuracy, board=search.leaderboard().to_string()
+    Parameters
+    ----------
+    path : path
+    search : fitted PipelineSearchCV or OptunaPipelineSearchCV
+    X : Pixels or array-like of shape (n_pixels, n_bands)
+        The labelled data, for the spectra and the maps. A plain table has no maps.
+    y : array-like of shape (n_pixels,)
+    accuracy : AccuracyReport, optional
+        From `cross_val_report`, on pixels that had no part in choosing the winner. It gives the
+        headline, the confusion matrix and the leakage check. Without it the page has none of them,
+        since a winner's own fold score is optimistic.
+    model : fitted classifier, optional
+        The final model, if it is not ``search.best_estimator_``.
+    class_names : dict, optional
+        From label to name; by default those of the model or of ``accuracy``.
+    title : str, default="Classification report"
+    seed : int, optional
+        The seed of the run, to record beside those of the steps.
+    notes : list of str, optional
+        Sentences to show under the headline.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import sk_hsi as hsi
+    >>> data = hsi.make_potatoes(8, shape=(12, 12), n_bands=20, random_state=0)
+    >>> X, y, _ = hsi.labelled_pixels(data.cubes, data.labels)
+    >>> search = hsi.PipelineSearchCV(hsi.PLSDAClassifier(), {"n_components": [2, 6]}, cv=2)
+    >>> nested = hsi.cross_val_report(search, X, y, cv=2)
+    >>> folder = getfixture("tmp_path")
+    >>> hsi.write_report(folder / "report.html", search.fit(X, y), X, y, accuracy=nested).name
+    'report.html'
+    """
+    if model is not None or hasattr(search, "best_estimator_"):
+        model = winner(search if model is None else model)
+    _check(search, X, y, accuracy, model)
+    y, board = column_or_1d(y), Board(search)
+    estimator = search._with(search.cv_results_["params"][board.best]) if model is None else model
+    names = legend_of(model, class_names, None).names
+    tested = (
+        dict(zip(accuracy.classes.tolist(), accuracy.class_names, strict=True)) if accuracy else {}
     )
-    with atomic_write(path) as file:
-        file.write_text(page, encoding="utf-8")
+    present = sorted({*np.unique(y).tolist(), *tested, *getattr(model, "classes_", y[:0]).tolist()})
+    names |= {key: tested.get(key, str(key)) for key in present if key not in names}
+    colours = dict(zip(names, class_colours(len(names)), strict=True))
+    images = X.images if isinstance(X, Pixels) else {}
+    shown = choose_images(X, y) if images else []
+    with atomic_write(path, [f for image in images.values() for f in image.cube.files]) as file:
+        page = _render(
+            title=title,
+            today=date.today(),
+            notes=[notes] if isinstance(notes, str) else list(notes),
+            accuracy=accuracy,
+            checks=leakage_checks(accuracy) if accuracy else [],
+            mistakes=commonest_mistakes(accuracy) if accuracy else [],
+            classes=present,
+            names=names,
+            colours={key: f"#{bytes(colour).hex()}" for key, colour in colours.items()},
+            board=board,
+            splitter=type(search.cv_).__name__,
+            fold_scale=_scale([entry.folds for entry in board.finished]),
+            mean_scale=_scale([entry.score for entry in board.finished]),
+            steps=_step_names(estimator),
+            fitted=model is not None,
+            spectra=draw_spectra(model, X, y, shown, names),
+            per_class=SPECTRA_PER_CLASS,
+            scenes=[draw_scene(model, X, y, number, colours) for number in shown],
+            n_images=len(X.touched_images()) if images else 0,
+            source=source_of(estimator),
+            facts=data_facts(X, y),
+            seeds=seeds(search, estimator, seed),
+            versions=versions(),
+        )
+        # A file's name need not be valid Unicode.
+        file.write_text(page, encoding="utf-8", errors="replace")
     return Path(path).expanduser()

@@ -1,0 +1,106 @@
+"""What the report says about a score, and about the run that gave it."""
+
+import platform
+import sys
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import __version__
+from ..core._pixels import Pixels
+from ..core._spectrum import describe_bands
+from ..core._validation import wavelengths_of
+from ..metrics import AccuracyReport
+from ._board import label
+
+# Whole fields still touch along their edges; a random split puts nearly every pixel this close.
+MAX_OVERLAP = 0.5
+MAX_NAMED = 12
+# From a module to its distribution. Those that the run has imported are listed.
+LIBRARIES = {
+    "sklearn": "scikit-learn",
+    "imblearn": "imbalanced-learn",
+    "skimage": "scikit-image",
+    "pywt": "PyWavelets",
+} | {name: name for name in ("numpy", "scipy", "numba", "pyod", "optuna", "torch", "skorch")}
+
+
+class Check(NamedTuple):
+    """A question about a score; ``passed`` is None if it could not be asked."""
+
+    title: str
+    passed: bool | None
+    text: str
+
+
+def _against(title: str, score: float, other: AccuracyReport | None, failure: str) -> Check:
+    if other is None:
+        return Check(title, None, "Not measured.")
+    lead = 100 * (score - other.overall_accuracy)
+    if lead > 0:
+        return Check(title, True, f"The model is {lead:.1f} points ahead.")
+    return Check(title, False, f"{other.overall_accuracy:.1%}, no worse than the model. {failure}")
+
+
+def leakage_checks(accuracy: AccuracyReport) -> list[Check]:
+    """Hold a score against what its split gives away for nothing."""
+    score, overlap = accuracy.overall_accuracy, accuracy.overlap
+    near = Check("Neighbour overlap", None, "Not measured.")
+    if overlap is not None:
+        text = (
+            f"{overlap:.1%} of test pixels have a training pixel within {accuracy.radius} pixels."
+        )
+        if overlap > MAX_OVERLAP:
+            text += " Neighbours look alike, so expect a lower score on new ground."
+        near = Check(near.title, overlap <= MAX_OVERLAP, text)
+    position = "This test cannot show that the spectra add anything to position."
+    return [
+        _against("Coordinates alone", score, accuracy.coordinates, position),
+        _against("Majority class", score, accuracy.majority, "Always guessing it does as well."),
+        near,
+    ]
+
+
+def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[int, int]]:
+    """Return the true and the predicted class of the largest cells off the diagonal."""
+    wrong = accuracy.confusion * ~np.eye(len(accuracy.classes), dtype=bool)
+    largest = np.argsort(-wrong, axis=None, kind="stable")[:count]
+    return [divmod(int(cell), len(wrong)) for cell in largest if wrong.flat[cell]]
+
+
+def data_facts(X: Any, y: Any) -> dict[str, str]:
+    """Describe the labelled data."""
+    known = wavelengths_of(X)
+    facts = {
+        "Labelled": f"{len(y):,} spectra of {len(pd.unique(y))} classes",
+        "Bands": str(np.shape(X)[1]) if known is None else describe_bands(known),
+    }
+    if isinstance(X, Pixels):
+        cubes = [image.cube for image in X.touched_images().values()]
+        names = [cube.name for cube in cubes if cube.name]
+        listed = ", ".join(names[:MAX_NAMED]) + ", …" * (len(names) > MAX_NAMED)
+        facts["Images"] = f"{len(cubes):,}" + f": {listed}" * bool(names)
+        if X.groups is not None:
+            facts["Groups"] = f"{len(pd.unique(X.groups)):,}"
+    return facts
+
+
+def seeds(search: Any, estimator: Any, seed: int | None) -> dict[str, str]:
+    """Return the seed of the run, and that of each part that takes one."""
+    found: dict[str, Any] = {} if seed is None else {"Run": seed}
+    if hasattr(search, "random_state"):
+        found["Search"] = search.random_state
+    if getattr(search.cv_, "shuffle", True) and hasattr(search.cv_, "random_state"):
+        found["Folds"] = search.cv_.random_state
+    for name, value in estimator.get_params().items():
+        if name.split("__")[-1] == "random_state":
+            found[name.rpartition("__")[0] or "Model"] = value
+    return {name: "not set" if value is None else label(value) for name, value in found.items()}
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of Python and of the libraries in use."""
+    used = {name: version(name) for module, name in LIBRARIES.items() if module in sys.modules}
+    return {"sk_hsi": __version__, "Python": platform.python_version(), **used}

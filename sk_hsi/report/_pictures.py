@@ -1,0 +1,146 @@
+"""The report's maps and spectra, as data URLs of bounded size. They hold no text of the user's."""
+
+import base64
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from ..core._blocks import Array
+from ..core._chain import prediction_steps
+from ..core._pixels import Pixels
+from ..core._sklearn import take_rows
+from ..core._validation import match_bands, wavelengths_of
+from ..model_selection._masking import predict_rows
+from ._classes import SignatureDisplay
+from ._maps import false_colour, paint
+
+# Images are shown until there are this many, or they have this many pixels in all.
+MAX_IMAGES, MAX_PIXELS = 6, 4_000_000
+# Each is thinned to this area and side.
+MAX_AREA, MAX_SIDE = 250_000, 1500
+# Labels that cover less of a large picture than this are drawn larger.
+SPARSE = 0.01
+SPECTRA_PER_CLASS = 500
+
+
+class Scene(NamedTuple):
+    """An image's pictures by their titles, showing every ``step``-th row and column."""
+
+    name: str
+    shape: tuple[int, int]
+    step: int
+    enlarged: bool
+    pictures: dict[str, str]
+
+
+def _url(data: io.BytesIO, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def _encoded(rgb: Array, kind: str, **options: Any) -> str:
+    from PIL import Image
+
+    Image.fromarray(rgb).save(data := io.BytesIO(), kind, **options)
+    return _url(data, kind)
+
+
+def choose_images(X: Pixels, y: Array) -> list[int]:
+    """Return a few images that between them show as many of the classes as they can."""
+    holds = pd.crosstab(X.image, y) > 0
+    seen, chosen, area = np.zeros(holds.shape[1]), [], 0
+    while len(holds) and len(chosen) < MAX_IMAGES:
+        number = int((holds @ 100.0**-seen).idxmax())
+        area += int(np.prod(X.images[number].shape))
+        if chosen and area > MAX_PIXELS:
+            break
+        chosen.append(number)
+        seen, holds = seen + holds.loc[number].to_numpy(), holds.drop(number)
+    return sorted(chosen)
+
+
+def _predicted(model: Any, X: Pixels, number: int, step: int) -> tuple[Array, Array, Array]:
+    """Classify every ``step``-th row and column. Spatial steps still see the whole image."""
+    usable = np.concatenate([strip.usable for strip in X.images[number].strips()])
+    row, col = usable[::step, ::step].nonzero()
+    if not len(row):
+        return row, col, row
+    labels, masked = predict_rows(model, X.at(number, row * step, col * step))
+    return row[~masked], col[~masked], labels[~masked]
+
+
+def draw_scene(model: Any, X: Pixels, y: Array, number: int, colours: Mapping[Any, Any]) -> Scene:
+    """Draw an image in false colour, its labels, and the model's map if there is a model."""
+    from skimage.segmentation import expand_labels
+
+    cube, own = X.images[number].cube, X.image == number
+    rows, cols, _ = cube.shape
+    step = int(np.ceil(max((rows * cols / MAX_AREA) ** 0.5, max(rows, cols) / MAX_SIDE)))
+    rgb = np.rint(false_colour(cube, step) * 255).astype(np.uint8)
+
+    def codes(row: Array, col: Array, labels: Array) -> Array:
+        plane = np.zeros(rgb.shape[:2], np.int32)
+        plane[row, col] = pd.Index(list(colours)).get_indexer(labels) + 1
+        return plane
+
+    # Every label lands in a cell, so that thinning loses no scattered point.
+    truth = codes(X.row[own] // step, X.col[own] // step, y[own])
+    radius = max(truth.shape) // 120 if np.mean(truth > 0) < SPARSE else 0
+    planes = {"Labels": expand_labels(truth, radius) if radius else truth}
+    if model is not None:
+        planes["Predicted"] = codes(*_predicted(model, X, number, step))
+    pictures = {"False colour": _encoded(rgb, "jpeg", quality=88, subsampling=0)}
+    for title, plane in planes.items():
+        pictures[title] = _encoded(paint(plane, dict(enumerate(colours.values(), 1))), "png")
+    return Scene(cube.name or f"Image {number}", (rows, cols), step, radius > 0, pictures)
+
+
+def _chart(X: Any, y: Array, names: Mapping[Any, str]) -> str:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure((4.8, 3.1), layout="constrained")
+    axes = SignatureDisplay(X, y, names).plot(figure).ax_
+    axes.get_legend().remove()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color("0.7")
+    axes.tick_params(color="0.7", labelcolor="0.3")
+    axes.locator_params(nbins=6)
+    for line in axes.lines:
+        line.set(linewidth=1.2, markersize=4)
+    with rc_context({"svg.hashsalt": "sk_hsi"}):
+        figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
+    return _url(data, "svg+xml")
+
+
+def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the input, the last stage that is still in bands, and what the classifier sees."""
+    yield "Before", X
+    in_bands = None
+    for step in steps:
+        X = step.transform(X)
+        if getattr(X, "bands", None) is not None or wavelengths_of(X) is not None:
+            in_bands = type(step).__name__, X
+    if in_bands is not None and in_bands[1] is not X:
+        yield f"After {in_bands[0]}", in_bands[1]
+    if steps and not issparse(X):
+        yield "What the classifier sees", X
+
+
+def draw_spectra(
+    model: Any, X: Any, y: Array, images: list[int], names: Mapping[Any, str]
+) -> dict[str, str]:
+    """Draw each class's mean spectrum along the pipeline, from a sample of the given images."""
+    steps = [] if model is None else prediction_steps(model)[:-1]
+    rows = np.flatnonzero(np.isin(X.image, images)) if images else np.arange(len(y))
+    # A table that stands for whole images cannot be sampled.
+    if not any(getattr(step, "image_shape", None) for step in steps):
+        shuffled = pd.Series(np.random.default_rng(0).permutation(rows))
+        rows = np.sort(shuffled.groupby(y[shuffled]).head(SPECTRA_PER_CLASS))
+    sample = take_rows(X, rows)
+    if hasattr(model, "bands_in_"):
+        sample = match_bands(model, sample)
+    return {title: _chart(table, y[rows], names) for title, table in _stages(steps, sample)}
