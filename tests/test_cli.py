@@ -1,5 +1,6 @@
+import re
+
 import pytest
-from PIL import Image
 from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
@@ -22,10 +23,21 @@ def test_demo(options, tmp_path, monkeypatch, pines):
     )
     for name in ("RandomForestClassifier", "SpectralMLPClassifier"):
         monkeypatch.setattr(_demo, name, lambda *_, **__: GaussianNB())
+    searches, fit = [], hsi.PipelineSearchCV.fit
+    monkeypatch.setattr(
+        hsi.PipelineSearchCV, "fit", lambda self, X, y: searches.append(len(X)) or fit(self, X, y)
+    )
     result = CliRunner().invoke(app, ["demo", "--output", str(tmp_path), *options])
     assert result.exit_code == 0, result.exception
     assert [result.output.count(name) for name in ("COPOD", "Wavelet", "SSSW")] == [9, 9, 9]
-    assert "clean data" in result.output
-    assert "uncleaned" in result.output
-    assert ("alfalfa" in result.output) == (not options)
-    assert Image.open(tmp_path / "map.png").width > 1000
+    text = " ".join(result.output.replace(",", "").split())
+    assert "clean data" in text
+    assert "uncleaned" in text
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("alfalfa" in page) == (not options)
+    # The headline is for rows that the search was not given.
+    (searched,) = searches
+    total, aside = re.search(r"(\d+) labelled pixels, of which (\d+)", text).groups()
+    assert searched == int(total) - int(aside)
+    headline = re.search(r"winner gets (\S+)", text)[1]
+    assert f'<p id="headline">{headline}</p>' in page

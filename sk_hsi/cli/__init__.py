@@ -46,7 +46,7 @@ def demo(
     level: Annotated[
         Literal["low", "medium", "high"], typer.Option(help="How much damage to add.")
     ] = "low",
-    output: Annotated[Path, typer.Option(help="The folder for the picture.")] = Path("sk-hsi-demo"),
+    output: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("sk-hsi-demo"),
 ) -> None:
     """Damage Indian Pines, and let 27 preprocessing pipelines compete to repair it."""
     from ._demo import run_demo

@@ -1,6 +1,6 @@
 """A search's candidates in order, and what each of its choices was worth."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from ..core._blocks import Array
 from ..core._chain import is_skipped
+from ..core._pixelwise import Pixelwise
 from ..model_selection._base_search import short_name
 
 # More values of a number than this are put into ranges.
@@ -52,6 +53,8 @@ def label(value: Any) -> str:
     """Name a step or a parameter's value."""
     if isinstance(value, Pipeline):
         return " → ".join(label(step) for _, step in value.steps if not is_skipped(step))
+    if isinstance(value, Pixelwise):
+        return label(value.transformer)
     if isinstance(value, float):
         return f"{value:.6g}"
     return "none" if is_skipped(value) else short_name(value).removesuffix("()")
@@ -107,8 +110,8 @@ class Board:
         ]
         self.winner = next(entry for entry in self.entries if entry.won)
         self.finished = [entry for entry in self.entries if entry.complete]
-        self.stopped = [entry for entry in self.entries if not entry.complete]
-        self.causes = Counter(entry.error for entry in self.stopped if entry.error)
+        self.pruned = [entry for entry in self.entries if entry.error == "pruned"]
+        self.failed = [e for e in self.entries if not e.complete and e.error != "pruned"]
         values = pd.DataFrame([entry.labels for entry in self.entries])
         self.varied = [name for name in values if values[name].nunique(dropna=False) > 1]
         for entry in self.finished if len(folds) > 1 else ():
@@ -118,7 +121,7 @@ class Board:
     def describe(self, entry: Entry) -> list[str]:
         """Return what sets a candidate apart from the others."""
         return [
-            text if hasattr(value, "get_params") else f"{name.split('__', 1)[-1]} = {text}"
+            text if hasattr(value, "get_params") else f"{name.replace('__', ' · ')} = {text}"
             for name, text in entry.labels.items()
             if (name in self.varied or len(self.entries) == 1)
             and not (is_skipped(value := entry.settings[name]) and self._is_step(name))

@@ -10,7 +10,6 @@ import pandas as pd
 
 from .. import __version__
 from ..core._pixels import Pixels
-from ..core._spectrum import describe_bands
 from ..core._validation import wavelengths_of
 from ..metrics import AccuracyReport
 from ._board import label
@@ -75,7 +74,9 @@ def data_facts(X: Any, y: Any) -> dict[str, str]:
     known = wavelengths_of(X)
     facts = {
         "Labelled": f"{len(y):,} spectra of {len(pd.unique(y))} classes",
-        "Bands": str(np.shape(X)[1]) if known is None else describe_bands(known),
+        "Columns" if known is None else "Bands": str(np.shape(X)[1])
+        if known is None
+        else f"{len(known)}, {known.min():.0f} to {known.max():.0f} nm",
     }
     if isinstance(X, Pixels):
         cubes = [image.cube for image in X.touched_images().values()]

@@ -119,7 +119,7 @@ def write_report(
     Examples
     --------
     >>> import sk_hsi as hsi
-    >>> data = hsi.make_potatoes(8, shape=(12, 12), n_bands=20, random_state=0)
+    >>> data = hsi.make_potatoes(40, shape=(12, 12), n_bands=20, random_state=0)
     >>> X, y, _ = hsi.labelled_pixels(data.cubes, data.labels)
     >>> search = hsi.PipelineSearchCV(hsi.PLSDAClassifier(), {"n_components": [2, 6]}, cv=2)
     >>> nested = hsi.cross_val_report(search, X, y, cv=2)
@@ -136,7 +136,8 @@ def write_report(
     tested = (
         dict(zip(accuracy.classes.tolist(), accuracy.class_names, strict=True)) if accuracy else {}
     )
-    present = sorted({*np.unique(y).tolist(), *tested, *getattr(model, "classes_", y[:0]).tolist()})
+    labelled = np.unique(y).tolist()
+    present = sorted({*labelled, *tested, *getattr(model, "classes_", y[:0]).tolist()})
     names |= {key: tested.get(key, str(key)) for key in present if key not in names}
     colours = dict(zip(names, class_colours(len(names)), strict=True))
     images = X.images if isinstance(X, Pixels) else {}
@@ -149,10 +150,14 @@ def write_report(
             accuracy=accuracy,
             checks=leakage_checks(accuracy) if accuracy else [],
             mistakes=commonest_mistakes(accuracy) if accuracy else [],
+            untested=[k for k in labelled if k not in accuracy.classes[accuracy.support > 0]]
+            if accuracy
+            else [],
             classes=present,
             names=names,
             colours={key: f"#{bytes(colour).hex()}" for key, colour in colours.items()},
             board=board,
+            cap=None if search.capped_rows_ is None else search.max_per_group,
             splitter=type(search.cv_).__name__,
             fold_scale=_scale([entry.folds for entry in board.finished]),
             mean_scale=_scale([entry.score for entry in board.finished]),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from ..classifiers._wrapper import ImageClassifier
 from ..core._blocks import Array
 from ..core._chain import prediction_steps
 from ..core._pixels import Pixels
@@ -116,6 +117,12 @@ def _chart(X: Any, y: Array, names: Mapping[Any, str]) -> str:
     return _url(data, "svg+xml")
 
 
+def _transformers(model: Any) -> list[Any]:
+    """Return the steps before the classifier, those inside a smoother or a vote included."""
+    *steps, last = prediction_steps(model)
+    return steps + _transformers(last.estimator_) if isinstance(last, ImageClassifier) else steps
+
+
 def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
     """Yield the input, the last stage that is still in bands, and what the classifier sees."""
     yield "Before", X
@@ -134,7 +141,7 @@ def draw_spectra(
     model: Any, X: Any, y: Array, images: list[int], names: Mapping[Any, str]
 ) -> dict[str, str]:
     """Draw each class's mean spectrum along the pipeline, from a sample of the given images."""
-    steps = [] if model is None else prediction_steps(model)[:-1]
+    steps = [] if model is None else _transformers(model)
     rows = np.flatnonzero(np.isin(X.image, images)) if images else np.arange(len(y))
     # A table that stands for whole images cannot be sampled.
     if not any(getattr(step, "image_shape", None) for step in steps):
