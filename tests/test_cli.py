@@ -37,7 +37,7 @@ def test_demo(options, tmp_path, monkeypatch, pines):
     assert ("alfalfa" in page) == (not options)
     # The headline is for rows that the search was not given.
     (searched,) = searches
-    total, aside = re.search(r"(\d+) labelled pixels, of which (\d+)", text).groups()
+    total, aside = re.search(r"(\d+) labelled pixels of which (\d+)", text).groups()
     assert searched == int(total) - int(aside)
     headline = re.search(r"winner gets (\S+)", text)[1]
     assert f'<p id="headline">{headline}</p>' in page

@@ -52,7 +52,8 @@ def _encoded(rgb: Array, kind: str, **options: Any) -> str:
 def choose_images(X: Pixels, y: Array) -> list[int]:
     """Return a few images that between them show as many of the classes as they can."""
     holds = pd.crosstab(X.image, y) > 0
-    seen, chosen, area = np.zeros(holds.shape[1]), [], 0
+    chosen: list[int] = []
+    seen, area = np.zeros(holds.shape[1]), 0
     while len(holds) and len(chosen) < MAX_IMAGES:
         number = int((holds @ 100.0**-seen).idxmax())
         area += int(np.prod(X.images[number].shape))
