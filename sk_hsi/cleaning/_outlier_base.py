@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 from ..core._base import SpatialStep
 from ..core._blocks import Array, as_float, copy_rows, gather, map_rows, read_only, sample_rows
 from ..core._covariance import Covariance, whitening
-from ..core._image import OUTLIER, Strip
+from ..core._image import OUTLIER, Image, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval
 from ..core._threads import kernel
@@ -191,12 +191,22 @@ class OutlierStep(SpatialStep):
     def _reach(self) -> int:
         return REPAIR_RADIUS
 
-    def _filter(self, strip: Strip, survey: Any) -> Strip:
+    def _flag_strip(self, strip: Strip) -> Array:
         usable, table = strip.usable, strip.table
         flags = np.zeros(usable.shape, bool)
         if usable.any():
             scored = table if usable.all() else gather(table, np.flatnonzero(usable))
             flags[usable] = self._flags(scored, self._scores(scored))
+        return flags
+
+    def _survey(self, image: Image) -> Array | None:
+        # Flags are small and dear, and a survey outlives the eviction of the repaired values. An
+        # image of many strips is flagged as it streams past, which saves reading it twice.
+        return self._flag_strip(image.strip(0)) if image.n_strips == 1 else None
+
+    def _filter(self, strip: Strip, survey: Array | None) -> Strip:
+        usable, table = strip.usable, strip.table
+        flags = self._flag_strip(strip) if survey is None else survey
         values, places = copy_rows(table).reshape(strip.values.shape), np.argwhere(flags)
         if self.repair_ == "neighbours":
             good = usable & ~flags

@@ -117,11 +117,11 @@ class BasePipelineSearch(BaseSearchCV):
             return splits
         trains, tests = zip(*splits, strict=True)
         every_row = np.arange(np.shape(X)[0])
-        kept, *trains = cap_rows([every_row, *trains], X, y, groups, self.max_per_group)
+        kept, *thinned = cap_rows([every_row, *trains], X, y, groups, self.max_per_group)
         if len(kept) == len(every_row):
             return splits
         self.capped_rows_ = kept
-        return list(zip(trains, tests, strict=True))
+        return list(zip(thinned, tests, strict=True))
 
     def _tabulate(self, candidates: list[dict[str, Any]], results: list[Result]) -> dict[str, Any]:
         keys = [
