@@ -86,7 +86,7 @@ def run_demo(potatoes: bool, level: str, output: Path) -> None:
     )
     notes = [
         f"The test pixels lie in {len(np.unique(groups[test]))} of the {len(np.unique(groups))} "
-        f"{data.groups}, which the search never saw. A random split would score far higher.",
+        f"{data.groups}, which the search never saw.",
         f"On the same pixels, the classifier alone gets {damaged:.1%} uncleaned, and {clean:.1%} "
         "on clean data.",
     ]
