@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from numbers import Real
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,9 @@ def label(value: Any) -> str:
         return label(value.transformer)
     if isinstance(value, float):
         return f"{value:.6g}"
-    return "none" if is_skipped(value) else short_name(value).removesuffix("()")
+    # This prints 0.5, and not np.float64(0.5).
+    with np.printoptions(legacy="1.25"):
+        return "none" if is_skipped(value) else short_name(value).removesuffix("()")
 
 
 def _unpacked(name: str, value: Any) -> dict[str, Any]:
@@ -140,20 +143,20 @@ class Board:
             ends = zip(ranges.transform("min"), ranges.transform("max"), strict=True)
             texts = [f"{low:.3g} to {high:.3g}" for low, high in ends]
         scores: dict[str, list[float]] = defaultdict(list)
-        alike: dict[Any, dict[str, float]] = defaultdict(dict)
+        alike: dict[Any, dict[str, list[float]]] = defaultdict(dict)
         for entry, text in zip(entries, texts, strict=True):
             scores[text].append(entry.score)
             rest = frozenset(item for item in entry.labels.items() if item[0] != name)
-            alike[rest].setdefault(text, entry.score)
+            alike[rest].setdefault(text, []).append(entry.score)
         won = next((text for entry, text in zip(entries, texts, strict=True) if entry.won), None)
-        pairs = [(same, same[won]) for same in alike.values() if won in same]
+        pairs = [(same, fmean(same[won])) for same in alike.values() if won in same]
         places = dict(zip(texts, values, strict=True))
         return [
             Choice(
                 text,
                 np.array(scores[text]),
                 text == won,
-                [same[text] - base for same, base in pairs if text in same and text != won],
+                [fmean(same[text]) - base for same, base in pairs if text in same and text != won],
             )
             for text in sorted(scores, key=lambda t: places[t] if numeric else -np.mean(scores[t]))
         ]
