@@ -38,6 +38,13 @@ def test_an_image_counts_once():
     assert find_cubes([Path("a.raw"), Path("a_map.tif")]) == [Path("a.raw"), Path("a_map.tif")]
 
 
+def test_a_cube_may_have_a_label_word_in_its_name():
+    files = touch("class_1.hdr class_1_gt.tif sea_roi.mat sea_roi_mask.tif")
+    assert find_cubes([Path()]) == files[::2]
+    assert paired(".") == {"class_1.hdr": "class_1_gt.tif", "sea_roi.mat": "sea_roi_mask.tif"}
+    assert [cube for cube, _ in pair_files(files, None)] == files[::2]
+
+
 def test_a_folder_without_cubes():
     touch("notes.txt")
     with pytest.raises(ValueError, match="no cube in"):

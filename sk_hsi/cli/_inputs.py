@@ -44,8 +44,14 @@ TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff")
 CUBE_SUFFIXES = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 EXTENSION = re.compile(r"(\.(raw|img|dat|bin|bil|bip|bsq|g?tiff?|mat|npy|png))?(\.hdr)?$", re.I)
-LABEL_WORD = r"(gt|(ground[-_ ]?)?truth|labels?|masks?|class(es)?|annotations?|rois?)"
-LABEL_MARK = re.compile(rf"[-_. ]{LABEL_WORD}$|^{LABEL_WORD}([-_. ]|$)", re.I)
+SURE_WORDS = r"gt|(ground[-_ ]?)?truth|labels?"
+# These also occur in the names of cubes, as in field_roi.mat.
+LABEL_WORDS = rf"{SURE_WORDS}|masks?|class(es)?|annotations?|rois?"
+SURELY_LABELS = re.compile(rf"(^|[-_. ])({SURE_WORDS})$", re.I)
+LABEL_MARKS = (
+    re.compile(rf"[-_. ]({LABEL_WORDS})$", re.I),
+    re.compile(rf"^({LABEL_WORDS})[-_. ]", re.I),
+)
 OUTPUT_MARK = re.compile(r"_(map|probabilities|preprocessed|info)$")
 CUBE_MARK = re.compile(r"[-_. ](corrected|cube|image|img|hsi|refl|reflectance)$", re.I)
 
@@ -101,15 +107,20 @@ def _once(files: Iterable[Path], suffixes: Sequence[str]) -> list[Path]:
     return [file for file in files if file in leaders or not belongs(file)]
 
 
-def _cubes_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    files = {
-        f: name_of(f) for f in _images_in(folder, suffixes) if not LABEL_MARK.search(name_of(f))
-    }
-    names = set(files.values())
-    ours = {
-        name for name in names if OUTPUT_MARK.sub("", name) in names and OUTPUT_MARK.search(name)
-    }
-    return [file for file, name in files.items() if name not in ours]
+def _key(name: str) -> str:
+    return CUBE_MARK.sub("", name).casefold()
+
+
+def _stems(file: Path, marks: Iterable[re.Pattern[str]] = LABEL_MARKS) -> set[str]:
+    """Return the keys of the cubes that a file may belong to, given the marks in its name."""
+    name = name_of(file)
+    return {_key(mark.sub("", name)) for mark in marks if mark.search(name)}
+
+
+def _only_cubes(files: Sequence[Path], marks: Sequence[re.Pattern[str]]) -> list[Path]:
+    """Drop label images, and the files that are named as another one with a mark."""
+    keys = {_key(name_of(file)) for file in files}
+    return [f for f in files if not (SURELY_LABELS.search(name_of(f)) or _stems(f, marks) & keys)]
 
 
 def suffixes_for(sensor: Any) -> tuple[str, ...]:
@@ -137,15 +148,13 @@ def find_cubes(paths: Sequence[Path], suffixes: Sequence[str] = CUBE_SUFFIXES) -
     """
     found = []
     for path in paths:
-        files = _cubes_in(path, suffixes) if path.is_dir() else [path]
+        files = [path]
+        if path.is_dir():
+            files = _only_cubes(_images_in(path, suffixes), (*LABEL_MARKS, OUTPUT_MARK))
         if not files:
             raise ValueError(f"There is no cube in {path}: looked for {', '.join(suffixes)} files.")
         found += files
     return _once(found, suffixes)
-
-
-def _key(path: Path) -> str:
-    return CUBE_MARK.sub("", LABEL_MARK.sub("", name_of(path))).casefold()
 
 
 def pair_files(paths: Sequence[Path], labels: Sequence[Path] | None) -> list[tuple[Path, Path]]:
@@ -158,22 +167,24 @@ def pair_files(paths: Sequence[Path], labels: Sequence[Path] | None) -> list[tup
         raise ValueError(f"No such file or directory: {missing[0]}")
     if labels and len(cubes) == len(labels) == 1 and not labels[0].is_dir():
         return [(cubes[0], labels[0])]
+    # A wildcard may have swept in the label images.
+    cubes = _only_cubes(cubes, LABEL_MARKS) or cubes
     homes = dict.fromkeys(cube.parent.resolve() for cube in cubes)
     offered = []
     for place in labels or homes:
         files = _images_in(place, suffixes) if place.is_dir() else [place]
         # Beside a cube, a picture of the same name is its preview.
         beside = place.resolve() in homes
-        offered += [file for file in files if not beside or LABEL_MARK.search(name_of(file))]
-    by_key = defaultdict(list)
+        offered += [file for file in files if not beside or _stems(file)]
+    by_key, taken = defaultdict(list), {cube.resolve() for cube in cubes}
     for file in _once(offered, suffixes):
-        by_key[_key(file)].append(file)
+        if file.resolve() not in taken:
+            for key in _stems(file) | {_key(name_of(file))}:
+                by_key[key].append(file)
     cube_of: dict[Path, Path] = {}
     alone = []
     for cube in cubes:
-        found = by_key[_key(cube)]
-        if cube.resolve() in [file.resolve() for file in found]:
-            continue  # A label image that a wildcard swept in with the cubes.
+        found = by_key[_key(name_of(cube))]
         if len(found) > 1:
             found = [f for f in found if f.parent.resolve() == cube.parent.resolve()] or found
         if len(found) > 1:

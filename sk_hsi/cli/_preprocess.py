@@ -86,10 +86,13 @@ def _readable(files: list[Path], variable: str | None) -> list[Any]:
 def _fit_treatment(cubes: list[Any]) -> Any:
     """Fit one pipeline for all the cubes, so that their outputs can be compared."""
     from ..core._chain import prediction_steps
+    from ..core._progress import progress_bar
     from ..inference._transform import sample_pixels
 
     some = cubes[:: -(-len(cubes) // MAX_CUBES)]
-    pipeline = hsi.diagnose(cubes).make_pipeline()
-    # With nothing to treat, the bands that are good in all the cubes are still to be kept.
-    steps = pipeline if prediction_steps(pipeline) else hsi.BandSelector()
-    return steps.fit(sample_pixels(some, MAX_PIXELS))
+    with progress_bar("Diagnosing and fitting", 2, True) as advance:
+        pipeline = hsi.diagnose(cubes).make_pipeline()
+        advance(1)
+        # With nothing to treat, the bands that are good in all the cubes are still to be kept.
+        steps = pipeline if prediction_steps(pipeline) else hsi.BandSelector()
+        return steps.fit(sample_pixels(some, MAX_PIXELS))
