@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from skimage import morphology
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import sk_hsi as hsi
@@ -163,3 +164,13 @@ def test_the_pipelines_share_no_step_and_keep_no_more_profiles_than_exist():
     pipelines = hsi.profile_pipelines(footprint="disk")
     assert len({id(pipeline[-1]) for pipeline in pipelines.values()}) == 5
     assert pipelines["NWFE + importance"].get_params()["features__profiles__reduce__k"] == 27
+
+
+@pytest.mark.parametrize("name", ["spectra", "spectra + profiles"])
+def test_the_recipes_do_not_train_on_masked_rows(name):
+    potatoes = hsi.make_potatoes(4, shape=(12, 12), n_bands=8, random_state=0)
+    X, y, _ = hsi.labelled_pixels(potatoes.cubes, potatoes.labels, ignore=None)
+    recipe = hsi.profile_pipelines(GaussianNB(), footprint="disk")[name]
+    masked = make_pipeline(hsi.BackgroundRemover(), recipe).fit(X, y)[0].transform(X).masked
+    assert masked.any()
+    assert recipe[-1].class_count_.sum() == np.count_nonzero(~masked)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from imblearn.pipeline import Pipeline as SamplingPipeline
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ..classifiers import ForestClassifier
-from ..core import Pixelwise, to_pixels
+from ..core import DropRows, Pixelwise, to_pixels
 from ..reduction import NWFE, ImportanceSelector
 from ..spatial import MorphologicalProfile
 
@@ -28,7 +29,8 @@ def profile_pipelines(
     """Return five unfitted pipelines that set spectra beside profiles. They take `Pixels`.
 
     The profiles are those of the leading principal components of the training pixels. Spectra and
-    profiles are reduced apart, and then joined in a plain table.
+    profiles are reduced apart, and then joined in a plain table. That loses the masks, so each
+    pipeline starts with `DropRows`.
 
     Parameters
     ----------
@@ -74,15 +76,16 @@ def profile_pipelines(
     nwfe = [NWFE(k, random_state=random_state) for k in counts]
     # Unlike "passthrough", this takes the same bands from a new image as it did in training.
     unchanged = Pixelwise(FunctionTransformer(feature_names_out="one-to-one"))
+    drop = "drop", DropRows()
 
     def side_by_side(spectral: Any, *spatial: Any) -> Pipeline:
         steps = [("components", components), ("profile", profile)]
         steps += [("reduce", step) for step in spatial]
         features = FeatureUnion([("spectra", spectral), ("profiles", Pipeline(steps))])
-        return Pipeline([("features", features), ("classifier", classifier)])
+        return SamplingPipeline([drop, ("features", features), ("classifier", classifier)])
 
     pipelines = {
-        "spectra": Pipeline([("classifier", classifier)]),
+        "spectra": SamplingPipeline([drop, ("classifier", classifier)]),
         "spectra + profiles": side_by_side(unchanged),
         "importance": side_by_side(*importance),
         "NWFE": side_by_side(*nwfe),
