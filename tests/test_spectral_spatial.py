@@ -7,7 +7,11 @@ from sklearn.linear_model import Ridge
 
 import sk_hsi as hsi
 from sk_hsi.recipes import _kernel_ridge as ridges
-from sk_hsi.recipes._spectral_spatial import inner_folds, spread_over_classes
+from sk_hsi.recipes._spectral_spatial import (
+    blocks_with_whole_patches,
+    inner_folds,
+    spread_over_classes,
+)
 
 
 def scene(field, noise, seed=0):
@@ -37,20 +41,43 @@ def test_fine_detail_is_not():
     assert model.view_weights_["bands"] + model.view_weights_["components"] > 0.5
 
 
-@pytest.mark.parametrize("kernel", [False, True])
+@pytest.mark.parametrize("side", [1, 4])
+def test_one_patch_a_class_does_not_smooth_a_town_away(side):
+    cube, labels = scene(field=4, noise=0.5)
+    drawn = np.zeros_like(labels)
+    for label in range(1, 5):
+        row, col = np.random.default_rng(label).choice(np.argwhere(labels[::4, ::4] == label)) * 4
+        drawn[row : row + side, col : col + side] = label
+    X, y, _ = hsi.labelled_pixels(cube, drawn)
+    model = hsi.SpectralSpatialClassifier().fit(X, y)
+    assert model.view_weights_["bands"] == pytest.approx(1)
+    assert (hsi.predict_map(model, cube) == labels).mean() > 0.85
+
+
+def test_grades_of_brightness_are_told_apart():
+    rng = np.random.default_rng(0)
+    brightness = rng.random((40, 40))
+    cube = brightness[..., None] + rng.normal(0, 0.02, (40, 40, 30))
+    labels = 1 + (6 * brightness).astype(int)
+    X, y, _ = hsi.labelled_pixels(cube, labels)
+    model = hsi.SpectralSpatialClassifier().fit(X[::7], y[::7])
+    assert model.score(X, y) > 0.92
+
+
+@pytest.mark.parametrize("kernel", [None, ridges.WIDE, ridges.NARROW])
 def test_a_ridge_and_its_held_out_scores_equal_scikit_learns(kernel, monkeypatch):
     monkeypatch.setattr(ridges, "RIDGES", (0.3,))
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(40, 5)) * [1, 2, 3, 4, 5], np.eye(3)[rng.integers(3, size=40)]
     # The fold's rows are no centres, so its model is the exact one.
-    fold, centres = (np.arange(30, 40), np.arange(35, 40)), np.arange(30) if kernel else None
-    ridge, held_out = ridges.fit_ridge(X, targets, [fold], centres)
+    fold, centres = (np.arange(30, 40), np.arange(35, 40)), np.arange(30)
+    ridge, held_out = ridges.fit_ridge(X, targets, [fold], centres, kernel)
     scaled = (X - X.mean(axis=0)) * ridge["scale"]
     peer = KernelRidge(0.3, kernel="rbf", gamma=1) if kernel else Ridge(0.3, fit_intercept=False)
     features = scaled if kernel else np.c_[scaled, np.ones(40)]
     expected = peer.fit(features[:30], targets[:30]).predict(features)
     assert_allclose(held_out[35:], expected[35:], atol=2e-3)
-    exact, _ = ridges.fit_ridge(X, targets, [fold], np.arange(40) if kernel else None)
+    exact, _ = ridges.fit_ridge(X, targets, [fold], np.arange(40), kernel)
     expected = peer.fit(features, targets).predict(features)
     assert_allclose(ridges.ridge_scores(X, exact), expected, atol=2e-3)
 
@@ -69,6 +96,15 @@ def test_inner_folds_keep_their_distance():
         train = np.setdiff1d(np.arange(len(X)), left_out)
         apart = [np.abs(np.subtract.outer(axis[train], axis[tested])) for axis in (X.row, X.col)]
         assert np.maximum(*apart).min() == 3
+
+
+def test_only_large_patches_are_split():
+    labels = np.ones((60, 60), int)
+    labels[5:25, 5:25], labels[35:55, 35:55] = 2, 2
+    X, y, _ = hsi.labelled_pixels(np.ones((60, 60, 1)), labels)
+    blocks = blocks_with_whole_patches(X, y - 1)
+    assert len(set(blocks[y == 2])) == 2
+    assert len(set(blocks[y == 1])) > 30
 
 
 def test_a_sample_spares_small_classes():

@@ -1,6 +1,7 @@
 """Ridge classifiers that cross-validate themselves cheaply, and their blend."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -9,10 +10,19 @@ from scipy.special import log_softmax
 
 from ..core._blocks import Array, float_dtype, map_rows
 
-# The kernel is exp(-GAMMA * d²) on features whose variances add up to 1.
-GAMMA = 0.3
-# Columns are divided by this power of their deviation: weak ones get a say, strong ones still lead.
-LEVELLING = 0.3
+
+class Kernel(NamedTuple):
+    """``exp(-gamma * d²)``, on columns that are scaled until their variances add up to 1."""
+
+    gamma: float
+    # Each column is first divided by this power of its deviation.
+    levelling: float
+
+
+# Weak columns get a say, and strong ones still lead.
+WIDE = Kernel(0.3, 0.3)
+# For classes that lie close together along a strong column, as grades of brightness do.
+NARROW = Kernel(2, 0)
 RIDGES = (0.003, 0.03, 0.3, 3)
 # A linear score grows without bound on an odd spectrum, and would outvote all the rest.
 SCORE_RANGE = (-0.5, 1.5)
@@ -58,23 +68,23 @@ def _scaling(X: Array, power: float) -> Array:
 
 
 def fit_ridge(
-    X: Array, targets: Array, folds: Sequence[Fold], centres: Array | None
+    X: Array, targets: Array, folds: Sequence[Fold], centres: Array, kernel: Kernel | None
 ) -> tuple[Ridge, Array]:
-    """Fit one-hot targets linearly, or on a Gaussian kernel around the rows ``centres``.
+    """Fit one-hot targets linearly, or on a kernel around the rows ``centres``.
 
     Returns the model with the best of `RIDGES`, and each row's scores from the fold that tests it.
     """
     ridge = {"mean": X.mean(axis=0, dtype=float)}
-    if centres is None:
+    if kernel is None:
         ridge["scale"] = _scaling(X, 1)
     else:
-        ridge["scale"] = _scaling(X, LEVELLING) * np.sqrt(GAMMA)
+        ridge["scale"] = _scaling(X, kernel.levelling) * np.sqrt(kernel.gamma)
         ridge["centres"] = ((X[centres] - ridge["mean"]) * ridge["scale"]).astype(X.dtype)
     # Only float64 keeps these nearly dependent columns apart.
     features = _features(X.astype(float), ridge)
     gram, moments = features.T @ features, features.T @ targets
     identity = np.eye(len(gram))
-    penalty = identity if centres is None else features[centres] + 1e-4 * identity
+    penalty = identity if kernel is None else features[centres] + 1e-4 * identity
 
     def solve(gram: Array, moments: Array, strength: float) -> Array:
         factor = cho_factor((gram + strength * penalty).T, overwrite_a=True, check_finite=False)
@@ -98,8 +108,6 @@ def blend_weights(scores: Array, classes: Array) -> Array:
 
     ``scores`` has the shape ``(n_members, n_rows, n_classes)``.
     """
-    if len(np.unique(classes)) < 2:
-        return np.ones(len(scores))
     own = np.arange(len(classes)), classes
 
     def loss(weights: Array) -> tuple[float, Array]:

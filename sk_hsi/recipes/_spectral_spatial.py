@@ -6,6 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
@@ -23,13 +26,19 @@ from ..model_selection._positions import near
 from ..model_selection._spatial_kfold import blocks_of
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
-from ._kernel_ridge import Fold, Ridge, blend_weights, fit_ridge, ridge_scores
+from ._kernel_ridge import NARROW, WIDE, Fold, Kernel, Ridge, blend_weights, fit_ridge, ridge_scores
 
 N_FOLDS = 5
 BUFFER = 2
+# In pixels: a labelled patch narrower than the widest default scale is never split.
+SMALL_PATCH = 30
 N_BAND_COMPONENTS = 40
 # Members with less than this share of the greatest weight are left out.
 LEAST_WEIGHT = 0.03
+
+# A view, and a kernel or None for a linear model.
+Member = tuple[str, Kernel | None]
+FALLBACK = [("bands", WIDE), ("bands", NARROW)]
 
 
 def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -> Array:
@@ -42,10 +51,29 @@ def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -
     return np.sort(order[np.argsort(turn, kind="stable")[:size]])
 
 
+def blocks_with_whole_patches(X: Pixels, classes: Array) -> Array:
+    """Return each row's block, with every small patch of one class moved into a single block.
+
+    Smoothing makes the parts of a patch alike whatever they hold, so testing one part against
+    another would reward the widest scale even in a town.
+    """
+    link = BUFFER + 1
+    places = np.c_[X.row, X.col, X.image * 2 * link, classes * 2 * link]
+    pairs = KDTree(places).query_pairs(link, p=np.inf, output_type="ndarray")
+    graph = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(X), len(X)))
+    rows = pd.DataFrame({"row": X.row, "col": X.col, "block": blocks_of(X, None, BUFFER)})
+    patches = rows.groupby(connected_components(graph, directed=False)[1])
+    sides = (patches.transform("max") - patches.transform("min"))[["row", "col"]]
+    return np.where(
+        sides.max(axis=1) < SMALL_PATCH, patches["block"].transform("first"), rows.block
+    )
+
+
 def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[Fold]:
     """Hold out whole images if there are enough, and otherwise blocks with a buffer."""
     by_image = len(X.touched_images()) >= N_FOLDS
-    units = np.unique(X.image, return_inverse=True)[1] if by_image else blocks_of(X, None, BUFFER)
+    units = X.image if by_image else blocks_with_whole_patches(X, classes)
+    units = np.unique(units, return_inverse=True)[1]
     numbers = (rng.permutation(units.max() + 1) % N_FOLDS)[units]
     folds = []
     for held in numbers == np.unique(numbers)[:, None]:
@@ -56,11 +84,14 @@ def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[F
     return folds
 
 
-def member_weights(scores: Array, classes: Array) -> Array:
-    """Blend each view's kernel classifier, then each view's linear one, by held-out scores."""
-    kernel, linear = np.split((scores.argmax(axis=2) == classes).sum(axis=1), 2)
-    # A linear model strays on new ground, so it joins only where it beats the kernel outright.
-    admitted = np.r_[np.ones(len(kernel), bool), linear > kernel]
+def member_weights(members: Sequence[Member], scores: Array, classes: Array) -> Array:
+    """Weigh the members by their scores on the held-out rows."""
+    if len(np.unique(classes)) < 2:
+        # The labels cannot show that smoothing is safe, and it would wipe out a town.
+        return np.array([member in FALLBACK for member in members], float)
+    hits = dict(zip(members, (scores.argmax(axis=2) == classes).sum(axis=1), strict=True))
+    # The others stray on new ground, so they join only where they beat the wide kernel outright.
+    admitted = np.array([k == WIDE or hits[view, k] > hits[view, WIDE] for view, k in members])
     weights = np.zeros(len(scores))
     weights[admitted] = blend_weights(scores[admitted], classes)
     return weights
@@ -81,6 +112,9 @@ class SpectralSpatialClassifier(Classifier):
     each scale. Blocks or whole images of the training data are held out in turn, and the
     classifiers are blended in the way that predicts them best. Large fields thus get wide
     smoothing, and a town almost none.
+
+    Label each class in several places. With one pixel or one small patch a class nothing can be
+    held out, and only the bands are used.
 
     The components and the guide are learned, without labels, from every pixel of the training
     images.
@@ -190,15 +224,16 @@ class SpectralSpatialClassifier(Classifier):
         views, targets = self._views(pixels, components), np.eye(len(self.classes_))[classes]
         folds = inner_folds(pixels, classes, rng)
         centres = spread_over_classes(classes, self.n_centres, rng)
-        members = [*((name, "kernel") for name in views), *((name, "linear") for name in views)]
+        members: list[Member] = [(name, kernel) for kernel in (WIDE, None) for name in views]
+        members.append(("bands", NARROW))
 
-        def fit_member(member: tuple[str, str]) -> tuple[Ridge, Array]:
-            name, kind = member
-            return fit_ridge(views[name], targets, folds, centres if kind == "kernel" else None)
+        def fit_member(member: Member) -> tuple[Ridge, Array]:
+            name, kernel = member
+            return fit_ridge(views[name], targets, folds, centres, kernel)
 
         ridges, scores = zip(*parallel_map(fit_member, members), strict=True)
         tested = np.concatenate([rows for _, rows in folds])
-        weights = member_weights(np.array(scores)[:, tested], classes[tested])
+        weights = member_weights(members, np.array(scores)[:, tested], classes[tested])
         kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
         self.members_ = [(members[i][0], float(weights[i]), ridges[i]) for i in kept]
         self.view_weights_ = {
