@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from ..core._base import SpatialStep
-from ..core._blocks import Array, sample_rows
+from ..core._blocks import BLOCK_VALUES, Array, sample_rows, sum_blocks
 from ..core._convert import to_pixels
 from ..core._cube import is_several
 from ..core._groups import connected_regions
@@ -150,7 +150,9 @@ class BackgroundRemover(SpatialStep):
         for strip in image.strips():
             bright = strip.values[..., self.band_] > np.float64(self.threshold_)
             objects[strip.lines] = strip.usable & (bright == (self.background_ == "dark"))
-        objects = ndimage.binary_fill_holes(objects)
+        # This fills holes several times faster than binary_fill_holes.
+        gaps = ndimage.label(np.pad(~objects, 1, constant_values=True))[0]
+        objects = gaps[1:-1, 1:-1] != gaps[0, 0]
         if self.min_size > 1:
             ids = connected_regions(objects)
             objects &= np.bincount(ids.reshape(-1))[ids] >= self.min_size
@@ -159,4 +161,11 @@ class BackgroundRemover(SpatialStep):
     def _filter(self, strip: Strip, survey: Array) -> Strip:
         objects = survey[strip.lines]
         state = np.where(objects, strip.state, strip.state | MASKED)
-        return strip._replace(values=strip.values * objects[..., None], state=state)
+        values = np.empty(strip.values.shape, strip.values.dtype)
+
+        def fill(lines: slice) -> None:
+            values[lines] = strip.values[lines]
+            values[lines][~objects[lines]] = 0
+
+        sum_blocks(fill, len(values), max(BLOCK_VALUES // values[0].size, 1))
+        return strip._replace(values=values, state=state)

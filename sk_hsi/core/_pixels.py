@@ -91,8 +91,9 @@ class Pixels:
         """Yield the image, the strip number and the row numbers for each strip that has rows."""
         if len(self.images) == 1 and len(self):
             (image,) = self.images.values()
-            if image.n_strips == 1:
-                yield image, 0, np.arange(len(self))
+            first, last = (int(end(self.row)) // image.strip_lines for end in (np.min, np.max))
+            if first == last:
+                yield image, first, np.arange(len(self))
                 return
         lines = np.ones(max(self.images) + 1, np.int64)
         lines[list(self.images)] = [image.strip_lines for image in self.images.values()]
@@ -196,7 +197,12 @@ class Pixels:
         if self.is_raw:
             # Raw values are cheap to read again, so a fold is no more than its indices.
             arrays["computed"] = None
-        taken: dict[str, Any] = {k: None if v is None else v[rows] for k, v in arrays.items()}
+        # For row numbers, take is several times faster than indexing.
+        numbers = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        taken: dict[str, Any] = {
+            k: None if v is None else v.take(rows, axis=0) if numbers else v[rows]
+            for k, v in arrays.items()
+        }
         return replace(self, whole_strip=None, **taken)
 
     def __getstate__(self) -> dict[str, Any]:

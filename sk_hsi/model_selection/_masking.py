@@ -25,7 +25,10 @@ def _masked_in_images(X: Pixels, workspace: Workspace) -> Array:
     for image, number, rows in X.by_strip() if masking else ():
         for derived in masking[id(image.cube)]:
             strip = derived.strip(number)
-            masked[rows] |= strip.state[X.row[rows] - strip.start, X.col[rows]] & MASKED != 0
+            if X.whole_strip is not None:
+                masked |= strip.state.reshape(-1) & MASKED != 0
+            else:
+                masked[rows] |= strip.state[X.row[rows] - strip.start, X.col[rows]] & MASKED != 0
     return masked
 
 
