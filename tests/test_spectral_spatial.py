@@ -51,6 +51,7 @@ def test_one_patch_a_class_does_not_smooth_a_town_away(side):
     X, y, _ = hsi.labelled_pixels(cube, drawn)
     model = hsi.SpectralSpatialClassifier().fit(X, y)
     assert model.view_weights_["bands"] == pytest.approx(1)
+    assert not len(model.filter_.scales_)
     assert (hsi.predict_map(model, cube) == labels).mean() > 0.85
 
 
@@ -98,7 +99,7 @@ def test_inner_folds_keep_their_distance():
         assert np.maximum(*apart).min() == 3
 
 
-def test_only_large_patches_are_split():
+def test_the_small_patches_of_a_rare_class_are_not_split():
     labels = np.ones((60, 60), int)
     labels[5:25, 5:25], labels[35:55, 35:55] = 2, 2
     X, y, _ = hsi.labelled_pixels(np.ones((60, 60, 1)), labels)

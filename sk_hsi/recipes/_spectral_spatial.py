@@ -1,5 +1,6 @@
 """The default classifier for images."""
 
+import copy
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -30,8 +31,8 @@ from ._kernel_ridge import NARROW, WIDE, Fold, Kernel, Ridge, blend_weights, fit
 
 N_FOLDS = 5
 BUFFER = 2
-# In pixels: a labelled patch narrower than the widest default scale is never split.
-SMALL_PATCH = 30
+# A class labelled in this few patches keeps whole those narrower than the widest default scale.
+FEW_PATCHES, SMALL_PATCH = 2, 30
 N_BAND_COMPONENTS = 40
 # Members with less than this share of the greatest weight are left out.
 LEAST_WEIGHT = 0.03
@@ -52,21 +53,21 @@ def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -
 
 
 def blocks_with_whole_patches(X: Pixels, classes: Array) -> Array:
-    """Return each row's block, with every small patch of one class moved into a single block.
+    """Return each row's block, without splitting the small patches of a class that has few.
 
-    Smoothing makes the parts of a patch alike whatever they hold, so testing one part against
-    another would reward the widest scale even in a town.
+    Position alone tells such a class, and smoothing gives position away, so testing one part of a
+    patch against another would reward the widest scale even in a town.
     """
     link = BUFFER + 1
     places = np.c_[X.row, X.col, X.image * 2 * link, classes * 2 * link]
     pairs = KDTree(places).query_pairs(link, p=np.inf, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(X), len(X)))
     rows = pd.DataFrame({"row": X.row, "col": X.col, "block": blocks_of(X, None, BUFFER)})
-    patches = rows.groupby(connected_components(graph, directed=False)[1])
-    sides = (patches.transform("max") - patches.transform("min"))[["row", "col"]]
-    return np.where(
-        sides.max(axis=1) < SMALL_PATCH, patches["block"].transform("first"), rows.block
-    )
+    ids = pd.Series(connected_components(graph, directed=False)[1])
+    patches = rows.groupby(ids)
+    sides = (patches.transform("max") - patches.transform("min"))[["row", "col"]].max(axis=1)
+    whole = (sides < SMALL_PATCH) & (ids.groupby(classes).transform("nunique") <= FEW_PATCHES)
+    return np.where(whole, patches["block"].transform("first"), rows["block"])
 
 
 def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[Fold]:
@@ -97,6 +98,11 @@ def member_weights(members: Sequence[Member], scores: Array, classes: Array) -> 
     return weights
 
 
+def view_name(scale: float) -> str:
+    """Return the name of the components after smoothing at this scale."""
+    return f"scale {scale:g}"
+
+
 def band_components(X: Array) -> tuple[Array, Array]:
     """Return a matrix and a mean that give the principal components of the scaled bands."""
     data = Covariance(X.shape[1]).add(X)
@@ -109,12 +115,15 @@ class SpectralSpatialClassifier(Classifier):
 
     It needs no tuning. A linear and a kernel ridge classifier are fitted on each of several views
     of a pixel: its scaled bands, its `MNF` components, and those after `EdgePreservingFilter` at
-    each scale. Blocks or whole images of the training data are held out in turn, and the
-    classifiers are blended in the way that predicts them best. Large fields thus get wide
-    smoothing, and a town almost none.
+    each scale; the bands also get a narrower kernel. Blocks or whole images of the training data
+    are held out in turn, and the classifiers are blended in the way that predicts them best. Large
+    fields thus get wide smoothing, and a town almost none.
 
     Label each class in several places. With one pixel or one small patch a class nothing can be
     held out, and only the bands are used.
+
+    Smoothing works on up to 48 times the widest scale in lines at once, so a very wide image takes
+    less memory with smaller ``scales``.
 
     The components and the guide are learned, without labels, from every pixel of the training
     images.
@@ -191,12 +200,14 @@ class SpectralSpatialClassifier(Classifier):
         return require_images(self, X)
 
     def _views(self, X: Pixels, components: Pixels) -> dict[str, Array]:
-        smoothed = np.hsplit(np.asarray(self.filter_.transform(components)), len(self.scales))
-        return {
+        views = {
             "bands": project(np.asarray(X), *self.bands_),
             "components": np.asarray(components),
-            **{f"scale {scale:g}": view for scale, view in zip(self.scales, smoothed, strict=True)},
         }
+        if names := [view_name(scale) for scale in self.filter_.scales_]:
+            smoothed = np.asarray(self.filter_.transform(components))
+            views.update(zip(names, np.hsplit(smoothed, len(names)), strict=True))
+        return views
 
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: Any, y: Any) -> Self:
@@ -238,9 +249,13 @@ class SpectralSpatialClassifier(Classifier):
         self.members_ = [(members[i][0], float(weights[i]), ridges[i]) for i in kept]
         self.view_weights_ = {
             name: sum(weight for own, weight, _ in self.members_ if own == name)
-            / weights[kept].sum()
+            / float(weights[kept].sum())
             for name in views
         }
+        # Wide smoothing needs wide margins, so a map is spared the scales that got no weight.
+        used = [scale for scale in self.filter_.scales_ if self.view_weights_[view_name(scale)]]
+        self.filter_ = copy.copy(self.filter_)
+        self.filter_.scales_ = np.array(used, float)
         return self
 
     def predict_proba(self, X: Any) -> Array:
