@@ -191,7 +191,13 @@ def test_a_table_of_whole_images(write):
     X, y = np.random.default_rng(0).random((1200, 3)), np.repeat([0, 1, 0, 1], [590, 10, 590, 10])
     pipe = make_pipeline(hsi.EdgePreservingFilter(image_shape=(30, 20)), GaussianNB())
     halves = np.arange(1200).reshape(2, -1)
-    assert "classifier sees" in write(searched(X, y, pipe, {}, cv=[halves]), X, y)
+
+    def plain_accuracy(model, X, y):
+        return model.score(X, y)
+
+    page = write(searched(X, y, pipe, {}, cv=[halves], scoring=plain_accuracy), X, y)
+    assert "classifier sees" in page
+    assert "ranked by plain accuracy on the same 1 fold. " in " ".join(page.split())
 
 
 @pytest.mark.parametrize(

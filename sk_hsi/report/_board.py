@@ -18,7 +18,6 @@ from ..model_selection._base_search import short_name
 
 # More values of a number than this are put into ranges.
 MAX_VALUES, N_RANGES = 8, 4
-SHARES = ("accuracy", "balanced_accuracy")
 
 
 @dataclass
@@ -103,8 +102,9 @@ class Board:
         scoring = search.scoring if key == "score" else key
         if scoring is None and is_classifier(search.estimator):
             scoring = "accuracy"
-        self.is_share = scoring in SHARES
-        self.metric = scoring.replace("_", " ") if isinstance(scoring, str) else "score"
+        name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "")
+        self.metric = name.replace("_", " ").strip() if name.isidentifier() else "score"
+        self.is_share = "accuracy" in self.metric
         folds = np.array([results[f"split{i}_test_{key}"] for i in range(search.n_splits_)], float)
         settings, self.best = _settings(search), getattr(search, "best_index_", table.index[0])
         self.entries = [
