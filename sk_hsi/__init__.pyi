@@ -57,6 +57,7 @@ from .metrics import sid as sid
 from .metrics import sid_sam as sid_sam
 from .metrics import spectral_angle as spectral_angle
 from .metrics import transformed_divergence as transformed_divergence
+from .model_selection import OptunaPipelineSearchCV as OptunaPipelineSearchCV
 from .model_selection import PerClassSplit as PerClassSplit
 from .model_selection import PipelineSearchCV as PipelineSearchCV
 from .model_selection import SpatialKFold as SpatialKFold

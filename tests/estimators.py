@@ -29,6 +29,15 @@ def settings():
         "LandmarkIsomap": [{}, {"supervised": True}],
         "MNF": [{}, {"noise": "regression"}],
         "ObjectVote": [{"estimator": LogisticRegression(), "objects": "regions"}],
+        "OptunaPipelineSearchCV": [
+            {
+                "estimator": pipeline,
+                "space": {"logisticregression__C": [1, 2]},
+                "cv": folds,
+                "error_score": "raise",
+                "random_state": 0,
+            }
+        ],
         "OutlierRemover": [{"detector": IForest(5, random_state=0)}],
         "PatchCNNClassifier": [{"patch_size": 3, "max_epochs": 3, "learning_rate": 0.01}],
         "PipelineSearchCV": [

@@ -125,6 +125,20 @@ def test_each_image_goes_to_each_worker_once(client, tmp_path):
     assert_same_scores(search, watched_search(tmp_path, cv=4).fit(X, y))
 
 
+def test_optunas_rounds_send_each_image_once(client, tmp_path):
+    X, y = pixels(partial(Tracked, tmp_path / "arrivals"))
+    workers = set(map(str, client.run(os.getpid).values()))
+    grid = {"var_smoothing": [1e-9, 1e-4, 1e-2, 1, 10]}
+    with joblib.parallel_config(backend="dask"):
+        before = client.cluster.scheduler.n_tasks
+        search = hsi.OptunaPipelineSearchCV(GaussianNB(), grid, cv=2).fit(X, y)
+    assert client.cluster.scheduler.n_tasks - before == 5
+    assert sorted(notes(tmp_path / "arrivals")) == sorted((w, n) for w in workers for n in "0123")
+    whole = hsi.PipelineSearchCV(GaussianNB(), grid, cv=2).fit(X, y)
+    scores = [dict(s.leaderboard()[["var_smoothing", "score"]].to_numpy()) for s in (search, whole)]
+    assert scores[0] == scores[1]
+
+
 def test_results_are_kept_here_before_their_task_ends(client, tmp_path):
     def function(folder):
         yield "first"

@@ -4,10 +4,12 @@ from ._draws import PerClassSplit, SpatialShuffleSplit
 from ._evaluate import cross_val_report, holdout_report
 from ._grid_search import PipelineSearchCV
 from ._leakage import neighbour_overlap
+from ._optuna_search import OptunaPipelineSearchCV
 from ._spatial_kfold import SpatialKFold
 from ._strip_split import strip_split
 
 __all__ = [
+    "OptunaPipelineSearchCV",
     "PerClassSplit",
     "PipelineSearchCV",
     "SpatialKFold",

@@ -59,14 +59,14 @@ class Workers:
 
     def __init__(self, shared: Any, n_jobs: int | None, pre_dispatch: Any = "2*n_jobs") -> None:
         self.shared = shared
-        self._on_dask = n_jobs != 1 and _uses_dask()
+        self.on_dask = n_jobs != 1 and _uses_dask()
         self.n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
         self._pre_dispatch = pre_dispatch
         self._stack = ExitStack()
         self._pool: Any = None
 
     def __enter__(self) -> Self:
-        if self._on_dask:
+        if self.on_dask:
             from ._dask import Cluster
 
             self._pool = self._stack.enter_context(Cluster(get_active_backend()[0], self.shared))
@@ -89,7 +89,7 @@ class Workers:
         ``keep`` is called with each result as soon as it exists, without waiting for the end of its
         task. It runs on this machine, perhaps in another process, and may see a result twice.
         """
-        if self._on_dask:
+        if self.on_dask:
             yield from self._pool.run(function, tasks, keep)
         elif self.n_workers > 1:
             calls = (delayed(run_task)(function, self.shared, task, keep) for task in tasks)

@@ -1,0 +1,274 @@
+"""A search that lets Optuna choose which candidates are worth their time."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from ..core._progress import progress_bar
+from ..core._sklearn import HasMethods, Interval, StrOptions
+from ._base_search import BasePipelineSearch
+from ._fingerprint import fingerprint
+from ._guards import Split
+from ._prefixes import Job, Result
+from ._space import Space
+from ._study import Outcome, Trials, open_study
+from ._trials import Examiner, examine, score_of
+from ._workers import Workers
+
+# How many trials must have run every fold before any is pruned.
+N_UNPRUNED = 5
+# How many candidates are built before the first trial, to meet a mistake in the space early.
+N_CHECKED = 50
+
+
+def pruning_bars(outcomes: list[Outcome], n_folds: int) -> list[float]:
+    """Return, for each fold, the mean score so far below which a trial stops.
+
+    It is the median of the whole trials on the same folds, since folds differ more than candidates
+    do. One fold is too little to go by, unless there are only two.
+    """
+    whole = [o.scores for o in outcomes if len(o.scores) == n_folds and np.isfinite(o.scores).all()]
+    bars = np.full(n_folds, -np.inf)
+    if len(whole) >= N_UNPRUNED:
+        judged = slice(int(n_folds > 2), -1)
+        means = [[np.mean(scores[: fold + 1]) for fold in range(n_folds)] for scores in whole]
+        bars[judged] = np.median(means, axis=0)[judged]
+    return bars.tolist()
+
+
+def _on_every_fold(results: list[Result], n_folds: int) -> list[Result]:
+    """Give the folds that a trial did not run no score, its mean times, and the cause."""
+    rest = dict(results[-1])
+    for key, value in results[-1].items():
+        if key.endswith("_scores"):
+            rest[key] = dict.fromkeys(value, np.nan) if isinstance(value, dict) else np.nan
+        elif key.endswith("_time"):
+            rest[key] = np.mean([result[key] for result in results])
+    return [
+        *map(dict, results),
+        *({**rest, "skipped": True} for _ in range(n_folds - len(results))),
+    ]
+
+
+class OptunaPipelineSearchCV(BasePipelineSearch):
+    """`PipelineSearchCV` for spaces too large to try whole: Optuna chooses the candidates.
+
+    No candidate is tried twice, poor ones stop after a few folds, and the steps that trials start
+    with are fitted once a fold while they fit in ``cache_size``.
+
+    Parameters
+    ----------
+    estimator : Pipeline
+    space : dict or list of dict
+        Any grid. A parameter may also take a ``range`` or a SciPy distribution, and a step's choice
+        may be a pair, ``(estimator, its own space)``.
+    n_trials : int, default=50
+        How many candidates to try, counting those already in ``storage``.
+    timeout : float, optional
+        Seconds after which no new trial starts. Running trials and the refit still finish.
+    prune : bool, default=True
+        Stop a trial whose mean so far is below the median of the whole trials on the same folds.
+    sampler : {"tpe", "random"} or an Optuna sampler, default="tpe"
+    storage : path, optional
+        A file in which to keep the study, so as to resume it or share it between processes: SQLite
+        if it ends in ``.db``, ``.sqlite`` or ``.sqlite3``, and otherwise a journal.
+    cache_size : float, default=1024
+        Megabytes of transformed rows that each process may keep.
+    random_state : int, RandomState or None, default=None
+        Seeds a sampler given by name. The trials also depend on the number of workers.
+    n_jobs : int, optional
+        How many trials run at once.
+    cv, max_per_group, progress, verbose, pre_dispatch, error_score, return_train_score
+        As in `PipelineSearchCV`.
+    scoring, refit
+        As in `GridSearchCV`. With several metrics, ``refit`` names the one to maximise.
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        As in `PipelineSearchCV`, a row for each trial. ``pruned`` tells which stopped early: they
+        have NaN for the other folds and for the mean, and rank last.
+    best_estimator_, best_index_, best_params_, best_score_, cv_, capped_rows_, untestable_classes_
+        As in `PipelineSearchCV`.
+    n_resumed_ : int
+        How many fold scores were in ``storage`` already.
+    study_ : optuna.Study
+
+    References
+    ----------
+    Akiba, Sano, Yanase, Ohta and Koyama, "Optuna: a next-generation hyperparameter optimization
+    framework", KDD 2019.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import sk_hsi as hsi
+    >>> potatoes = hsi.make_potatoes(12, shape=(12, 12), n_bands=30, random_state=0)
+    >>> X, y, groups = hsi.labelled_pixels(potatoes.cubes, potatoes.labels)
+    >>> pipe = make_pipeline(hsi.SNV(), hsi.MNF(), GaussianNB())
+    >>> space = {"mnf": ["passthrough", (hsi.MNF(), {"n_components": range(2, 20)})]}
+    >>> search = hsi.OptunaPipelineSearchCV(pipe, space, n_trials=8, cv=3, random_state=0)
+    >>> len(search.fit(X, y).leaderboard())
+    8
+    """
+
+    _parameter_constraints = {
+        **BasePipelineSearch._parameter_constraints,
+        "space": [Mapping, list],
+        "n_trials": [Interval(Integral, 1, None, closed="left")],
+        "timeout": [Interval(Real, 0, None, closed="neither"), None],
+        "prune": ["boolean"],
+        "sampler": [StrOptions({"tpe", "random"}), HasMethods("sample_independent")],
+        "storage": [str, os.PathLike, None],
+        "cache_size": [Interval(Real, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any,
+        *,
+        n_trials: int = 50,
+        timeout: float | None = None,
+        prune: bool = True,
+        sampler: Any = "tpe",
+        storage: Any = None,
+        cache_size: float = 1024,
+        random_state: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        max_per_group: int | None = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        progress: bool = True,
+    ) -> None:
+        super().__init__(
+            estimator,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.space = space
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.prune = prune
+        self.sampler = sampler
+        self.storage = storage
+        self.cache_size = cache_size
+        self.random_state = random_state
+        self.max_per_group = max_per_group
+        self.progress = progress
+
+    def _search(self, job: Job, splits: list[Split]) -> tuple[list[dict[str, Any]], list[Result]]:
+        deadline = perf_counter() + (self.timeout or np.inf)
+        space = Space(self.space)
+        random = np.random.default_rng(0)
+        for _ in range(int(min(N_CHECKED, 5 * space.size))):
+            self._candidate(space.params(space.complete({}, random)), job)
+        self.study_ = open_study(self.storage, self._fingerprints(job, splits, space))
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        trials = Trials(self.study_, space, self.sampler, seed)
+        self.n_resumed_ = sum(len(outcome.results) for outcome in trials.finished())
+        examiner = Examiner(job, splits, self._metric(), int(self.cache_size * 2**20))
+        goal = int(min(self.n_trials, space.size))
+        with (
+            Workers(examiner, self.n_jobs, self.pre_dispatch) as workers,
+            progress_bar("Searching", goal, self.progress) as advance,
+        ):
+            n_shown = 0
+            while (n_taken := len(trials.taken())) < goal:
+                advance(n_taken - n_shown)
+                n_shown = n_taken
+                self._run_round(trials, workers, min(workers.n_workers, goal - n_taken))
+                if perf_counter() >= deadline:
+                    break
+        outcomes = trials.finished()
+        if not outcomes:
+            raise ValueError("Other processes took all of n_trials, and none has finished yet.")
+        results = [r for one in outcomes for r in _on_every_fold(one.results, len(splits))]
+        return [space.params(outcome.decisions) for outcome in outcomes], results
+
+    def _fingerprints(self, job: Job, splits: list[Split], space: Space) -> dict[str, str]:
+        parts = {
+            "data": (job.X, job.y, job.fit_params),
+            "folds": splits,
+            "pipeline": self.estimator,
+            "space": space.describe(),
+            "scoring": (self.scoring, self._metric(), self.error_score, self.return_train_score),
+        }
+        return {} if self.storage is None else {k: fingerprint(v) for k, v in parts.items()}
+
+    def _metric(self) -> str | None:
+        return self.refit if isinstance(self.refit, str) else None
+
+    def _run_round(self, trials: Trials, workers: Workers, n_trials: int) -> None:
+        """Run a trial on each worker. Waiting for all keeps the search independent of timing."""
+        job, n_folds = workers.shared.job, self.n_splits_
+        bars = pruning_bars(trials.finished() if self.prune else [], n_folds)
+        running: dict[int, Any] = {}
+        tasks = []
+        try:
+            while len(running) < n_trials and (trial := trials.ask()) is not None:
+                running[trial.number] = trial
+                candidate = self._candidate(trials.space.params(trial.params), job)
+                tasks.append((trial.number, candidate, bars, workers.on_dask))
+            for number, results in workers.run(examine, tasks):
+                scores = [score_of(result, self._metric()) for result in results]
+                trials.tell(trial := running.pop(number), results, scores, len(scores) == n_folds)
+                if self.verbose:
+                    print(f"[Trial {number}] {trials.space.params(trial.params)}: {scores}")
+        finally:
+            for trial in running.values():
+                trials.abandon(trial)
+
+    def _tabulate(self, candidates: list[dict[str, Any]], results: list[Result]) -> dict[str, Any]:
+        with warnings.catch_warnings():
+            # Pruned trials have no mean by design, and failures have a warning of their own.
+            warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
+            table = super()._tabulate(candidates, results)
+        trials = (results[i : i + self.n_splits_] for i in range(0, len(results), self.n_splits_))
+        table["pruned"] = np.array([self._was_pruned(folds) for folds in trials])
+        return table
+
+    def _was_pruned(self, folds: list[Result]) -> bool:
+        run = [score_of(result, self._metric()) for result in folds if "skipped" not in result]
+        return len(run) < len(folds) and not np.isnan(run).any()
+
+    def _choose(self, job: Job, metric: str) -> None:
+        means = self.cv_results_[f"mean_test_{metric}"]
+        if np.isnan(means).all():
+            raise ValueError("No trial has a score on every fold. Try error_score='raise'.")
+        super()._choose(job, metric)
+
+    def _select_best_index(self, refit: Any, metric: str, results: dict[str, Any]) -> int:
+        best = super()._select_best_index(refit, metric, results)
+        if results["pruned"][best]:
+            raise ValueError("refit chose a pruned trial. Skip NaN scores, as np.nanargmax does.")
+        return best
+
+    def leaderboard(self, metric: str | None = None) -> pd.DataFrame:
+        """Return the trials, best first, as `PipelineSearchCV.leaderboard` does.
+
+        A pruned trial has no score, and "pruned" in place of an error.
+        """
+        board = super().leaderboard(metric)
+        board.loc[self.cv_results_["pruned"][board.index], "error"] = "pruned"
+        return board

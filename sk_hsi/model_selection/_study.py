@@ -1,0 +1,185 @@
+"""An Optuna study that never repeats a candidate, and holds the results of its trials as JSON."""
+
+import copy
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._prefixes import Result
+from ._space import Decisions, Space
+
+STUDY_NAME = "sk_hsi"
+SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+BUSY_SECONDS = 60
+
+
+class Outcome(NamedTuple):
+    """A finished trial, with its result and its score on each fold that it ran."""
+
+    decisions: Decisions
+    results: list[Result]
+    scores: list[float]
+
+
+def _key(decisions: Decisions) -> frozenset[tuple[str, Any]]:
+    return frozenset(decisions.items())
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from optuna import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+
+
+def _create(storage: Any) -> Any:
+    import optuna
+
+    with _quiet():
+        return optuna.create_study(
+            storage=storage, study_name=STUDY_NAME, direction="maximize", load_if_exists=True
+        )
+
+
+def _is_storage(path: Path, is_sqlite: bool) -> bool:
+    """Tell whether a file is Optuna's, which would write into any other just as well."""
+    if not is_sqlite:
+        with path.open("rb") as file:
+            return file.read(16).startswith(b'{"op_code"')
+    with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as database:
+        try:
+            return ("studies",) in database.execute("select name from sqlite_master").fetchall()
+        except sqlite3.DatabaseError:
+            return False
+
+
+def _open_storage(path: Path) -> Any:
+    """Open SQLite or a journal file. Unlike Optuna's other journals, neither reads a pickle."""
+    from optuna.storages import JournalStorage, RDBStorage, journal
+
+    is_sqlite = path.suffix.lower() in SQLITE_SUFFIXES
+    if path.exists() and path.stat().st_size and not _is_storage(path, is_sqlite):
+        kind = "an SQLite" if is_sqlite else "a journal"
+        raise ValueError(f"{path} is not {kind} file of Optuna's. Choose another storage.")
+    if is_sqlite:
+        return RDBStorage(
+            f"sqlite:///{path}", engine_kwargs={"connect_args": {"timeout": BUSY_SECONDS}}
+        )
+    lock = journal.JournalFileOpenLock(str(path))
+    return JournalStorage(journal.JournalFileBackend(str(path), lock))
+
+
+def open_study(storage: Any, fingerprints: dict[str, str]) -> Any:
+    """Return a new study, or the stored one if it has these fingerprints."""
+    from optuna.storages.journal import JournalFileOpenLock
+
+    if storage is None:
+        return _create(None)
+    name = str(storage).removeprefix("sqlite:///")
+    if "://" in name or (name != str(storage) and Path(name).suffix not in SQLITE_SUFFIXES):
+        raise ValueError(
+            f"storage must be the path of an SQLite file, ending in one of {SQLITE_SUFFIXES}, or "
+            "of a journal file."
+        )
+    path = Path(name).expanduser().absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Processes that start together would otherwise race to make the tables and claim the study.
+    lock = JournalFileOpenLock(f"{path}.opening")
+    lock.acquire()
+    try:
+        study = _create(_open_storage(path))
+        if "fingerprints" not in study.user_attrs and not study.trials:
+            study.set_user_attr("fingerprints", fingerprints)
+    finally:
+        lock.release()
+    stored = study.user_attrs.get("fingerprints", {})
+    if changed := [part for part, digest in fingerprints.items() if stored.get(part) != digest]:
+        raise ValueError(
+            f"The study in {path} belongs to another search: it differs in its "
+            f"{' and '.join(changed)}. Choose another storage, or delete this one."
+        )
+    return study
+
+
+class Trials:
+    """Asks a study for candidates that nobody has tried, and tells it their results."""
+
+    def __init__(self, study: Any, space: Space, sampler: Any, seed: int) -> None:
+        self.study = study
+        self.space = space
+        self.sampler = sampler
+        self.seed = seed
+        if not isinstance(sampler, str):
+            study.sampler = copy.deepcopy(sampler)
+        # Trials that are running already may have been killed, so their candidates stay on offer.
+        self._n_earlier = len(study.get_trials(deepcopy=False))
+
+    def finished(self) -> list[Outcome]:
+        """Return what all processes have found so far, each candidate once."""
+        outcomes: dict[Any, Outcome] = {}
+        for trial in self.study.get_trials(deepcopy=False):
+            if trial.state.name in ("COMPLETE", "PRUNED"):
+                outcome = Outcome(trial.params, *trial.user_attrs["outcome"])
+                outcomes.setdefault(_key(trial.params), outcome)
+        return list(outcomes.values())
+
+    def taken(self) -> set[Any]:
+        """Return the candidates that are finished or under way."""
+        return {
+            _key(trial.params)
+            for trial in self.study.get_trials(deepcopy=False)
+            if trial.state.name in ("COMPLETE", "PRUNED")
+            or (trial.state.name == "RUNNING" and trial.number >= self._n_earlier)
+            if "started" in trial.user_attrs
+        }
+
+    def ask(self) -> Any:
+        """Return a trial of a new candidate, or None if there is none left."""
+        from optuna.samplers import RandomSampler, TPESampler
+
+        while True:
+            trial = self.study.ask()
+            # A seed for each trial: a resumed or shared study must not replay the first draws.
+            random = np.random.default_rng([self.seed, trial.number])
+            if isinstance(self.sampler, str):
+                kind = TPESampler if self.sampler == "tpe" else RandomSampler
+                self.study.sampler = kind(seed=int(random.integers(2**32)))
+            decisions, taken = self.space.suggest(trial), self.taken()
+            if _key(decisions) not in taken:
+                trial.set_user_attr("started", True)
+                return trial
+            # A sampler returns to its favourite again and again. Try a new candidate near it.
+            self.abandon(trial)
+            if len(taken) >= self.space.size:
+                return None
+            while _key(decisions) in taken:
+                decisions = self.space.neighbour(decisions, random)
+            self.study.enqueue_trial(decisions)
+
+    def tell(self, trial: Any, results: list[Result], scores: list[float], is_whole: bool) -> None:
+        """Record a trial. One that failed counts as pruned, since samplers ignore failures."""
+        from optuna.trial import TrialState
+
+        plain = json.loads(json.dumps([results, scores], default=float))
+        trial.set_user_attr("outcome", plain)
+        if is_whole and not np.isnan(np.mean(scores)):
+            self.study.tell(trial, np.mean(scores))
+        else:
+            trial.report(np.mean(scores), len(scores) - 1)
+            self.study.tell(trial, state=TrialState.PRUNED)
+
+    def abandon(self, trial: Any) -> None:
+        """Close a trial that will have no result."""
+        from optuna.trial import TrialState
+
+        self.study.tell(trial, state=TrialState.FAIL)
