@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import Pipeline as SamplingPipeline
 from PIL import Image
+from scipy.stats import loguniform
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
@@ -247,3 +248,20 @@ def test_bad_input(fitted, write, tmp_path):
     cube = hsi.Cube(np.ones((2, 2, 32)), files=[source])
     with pytest.raises(ValueError, match="is an input"):
         write(search, *hsi.labelled_pixels(cube, np.ones((2, 2), int))[:2])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_optuna_with_pruned_trials(table, write):
+    pipe = Pipeline([("reduce", "passthrough"), ("classifier", GaussianNB())])
+    space = {
+        "reduce": ["passthrough", (PCA(), {"n_components": range(1, 6)})],
+        "classifier__var_smoothing": loguniform(1e-3, 100),
+    }
+    search = hsi.OptunaPipelineSearchCV(
+        pipe, space, n_trials=20, cv=StratifiedKFold(4), random_state=4711
+    ).fit(*table)
+    n_pruned, page = search.cv_results_["pruned"].sum(), write(search, *table)
+    assert f"<summary>{n_pruned} pruned" in page
+    assert page.count('class="score"><b>') == 20 - n_pruned
+    assert "failed</summary>" not in page
+    assert "<dt>Search</dt><dd>4711" in page
