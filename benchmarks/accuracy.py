@@ -1,7 +1,7 @@
 """Print the table of docs/accuracy.md: overall accuracy of each model on each test.
 
-Run as ``python -m benchmarks.accuracy [test ...] [model ...]``; by default all, which takes hours
-with the networks. ``enmap`` and ``disjoint`` are skipped unless SK_HSI_DATA names their folder.
+Run as ``python -m benchmarks.accuracy [test ...] [model ...]``; by default all.
+``enmap`` and ``disjoint`` are skipped unless SK_HSI_DATA names their folder.
 """
 
 import os
@@ -68,6 +68,12 @@ def models():
     return {
         "svm": make_pipeline(StandardScaler(), hsi.SVMClassifier(C=100)),
         "default": hsi.SpectralSpatialClassifier(),
+        "mlp": hsi.SpectralMLPClassifier(random_state=0),
+        "spectral_cnn": hsi.SpectralCNNClassifier(random_state=0),
+        # Patches that reach no further than the buffer.
+        "patch_cnn": make_pipeline(
+            hsi.MNF(20), hsi.PatchCNNClassifier(patch_size=7, random_state=0)
+        ),
         **{"_".join(re.findall(r"\w+", name)): p for name, p in hsi.profile_pipelines().items()},
     }
 
