@@ -15,6 +15,7 @@ from ._info import info
 from ._output import guarded
 from ._predict import predict
 from ._preprocess import preprocess
+from ._search import search
 
 app = typer.Typer(
     add_completion=False,
@@ -54,7 +55,7 @@ def demo(
     run_demo(potatoes, level, output)
 
 
-for command in (demo, info, predict, evaluate, preprocess):
+for command in (demo, info, search, predict, evaluate, preprocess):
     app.command()(guarded(command))
 
 

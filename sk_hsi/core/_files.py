@@ -2,11 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+
+
+def check_outputs(targets: Iterable[Path], inputs: Sequence[PathLike]) -> None:
+    """Refuse to write in place of a folder or an input."""
+    for target in targets:
+        if target.is_dir():
+            raise ValueError(f"{target} is a folder; choose another name for the output.")
+        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+            raise ValueError(f"{target} is an input; choose another name for the output.")
 
 
 @contextmanager
@@ -21,21 +30,13 @@ def atomic_write(
     """
     path, inputs = Path(path).expanduser(), list(inputs)
     described_by = [path.with_name(name) for name in sidecars]
-
-    def check(targets: Iterable[Path]) -> None:
-        for target in targets:
-            if target.is_dir():
-                raise ValueError(f"{target} is a folder; choose another name for the output.")
-            if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
-                raise ValueError(f"{target} is an input; choose another name for the output.")
-
-    check([path, *described_by])
+    check_outputs([path, *described_by], inputs)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         yield Path(folder, path.name)
         # The named file goes last: once it is there, so is everything that belongs to it.
         written = sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name)
-        check(path.with_name(file.name) for file in written)
+        check_outputs((path.with_name(file.name) for file in written), inputs)
         for sidecar in described_by:
             sidecar.unlink(missing_ok=True)
         for file in written:

@@ -1,0 +1,183 @@
+"""``sk-hsi search``: from labelled files to a model, a leaderboard and a report."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+
+import typer
+
+import sk_hsi as hsi
+
+from ._inputs import (
+    Labelled,
+    LabelsOption,
+    UnlabelledOption,
+    VariableOption,
+    is_table,
+    load_labelled,
+    load_table,
+)
+from ._output import JsonOption, print_json, print_table, say, text, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OUTPUTS = {"model": "model.skhsi", "leaderboard": "leaderboard.csv", "report": "report.html"}
+N_PRINTED = 15
+
+
+class Data(NamedTuple):
+    """Labelled spectra, the legend of their classes, and the files that they came from."""
+
+    X: Any
+    y: Any
+    groups: Any
+    class_names: dict[Any, str]
+    colours: dict[Any, Any]
+    files: list[Path]
+
+
+def _images(found: Labelled, groups: str) -> Data:
+    X, y, ids = hsi.labelled_pixels(found.cubes, found.labels, groups)
+    colours = {label: rgb for image in found.labels for label, rgb in image.colours.items()}
+    return Data(X, y, ids, found.class_names, colours, found.files)
+
+
+def _table(path: Path, label: str | None, group: str | None, by_row: bool) -> Data:
+    X, y, groups = load_table(path, label, group)
+    if groups is None and not by_row:
+        raise ValueError(
+            "Name the column that tells which rows come from the same sample, with --group. If "
+            "every row is a sample of its own, say --groups row."
+        )
+    return Data(X, y, X.index.to_numpy() if by_row else groups, {}, {}, [path])
+
+
+def _prepare(folder: Path, inputs: list[Path]) -> dict[str, Path]:
+    """Name the outputs, and refuse now what would otherwise fail after the search."""
+    from ..core._files import check_outputs
+
+    paths = {what: folder / name for what, name in OUTPUTS.items()}
+    check_outputs(paths.values(), inputs)
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file, but --output names a folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def _steps(row: "pd.Series") -> str:
+    """Spell out a row of the leaderboard as its steps."""
+    steps = " > ".join(filter(None, row["spread":"seconds"].iloc[1:-1]))
+    return re.sub(r"random_state=\d+, |(, )?random_state=\d+", "", steps).replace("()", "")
+
+
+def _print(outcome: "hsi.SearchOutcome", board: "pd.DataFrame", paths: dict[str, Path]) -> None:
+    rows = [
+        (row["rank"], *(f"{row[key]:.1%}" for key in ("score", "spread")), _steps(row))
+        for _, row in board.dropna(subset="score").head(N_PRINTED).iterrows()
+    ]
+    print_table(("Rank", "Fold score", "Spread", "Pipeline"), rows)
+    shown = replace(outcome.accuracy, class_names=[*map(text, outcome.accuracy.class_names)])
+    say("The winner on held-out groups:", "", *str(shown).splitlines(), "", *outcome.notes)
+    say("", *(f"Saved {path}" for path in paths.values()))
+
+
+def search(
+    cubes: Annotated[
+        Path, typer.Argument(help="A cube, a folder of cubes, or a table of spectra.", exists=True)
+    ],
+    labels: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A label image, or a folder of them named like the cubes. By default they lie "
+            "beside the cubes."
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for model, leaderboard and report.")
+    ] = Path("sk-hsi-search"),
+    label: Annotated[
+        str | None,
+        typer.Option("--label", "--label-column", help="The column of a table with the class."),
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option("--group", "--group-column", help="The column of a table with the sample."),
+    ] = None,
+    groups: Annotated[
+        Literal["auto", "image", "object", "block", "row"],
+        typer.Option(help="What never lies on both sides of a split. 'row' is for a table."),
+    ] = "auto",
+    buffer: Annotated[
+        int, typer.Option(min=0, help="Pixels left between training and test in one image.")
+    ] = 3,
+    more_labels: LabelsOption = None,
+    unlabelled: UnlabelledOption = None,
+    variable: VariableOption = None,
+    space: Annotated[Path | None, typer.Option(help="A TOML file of pipelines to try.")] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Let Optuna sample this many candidates.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="Let Optuna sample for this many seconds.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Keep finished work here, and resume from it.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes; -1 for all cores.")] = None,
+    max_per_group: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most training pixels of a group. By default, 20,000 in all."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the split and every step.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the best pipeline, test it on groups that the search never saw, and save it."""
+    chosen = hsi.read_space(space) if space else None
+    label_paths = [*filter(None, [labels]), *(more_labels or ())]
+    if is_table([cubes]):
+        if label_paths or groups not in ("auto", "auto" if group else "row"):
+            raise typer.BadParameter("a table takes --label, and either --group or --groups row.")
+        data = _table(cubes, label, group, groups == "row")
+    elif label or group or groups == "row":
+        raise typer.BadParameter("--label, --group and --groups row are for a table of spectra.")
+    else:
+        data = _images(load_labelled([cubes], label_paths, unlabelled, variable), groups)
+    paths = _prepare(output, [*data.files, *filter(None, (space, checkpoint))])
+
+    outcome = hsi.holdout_search(
+        data.X,
+        data.y,
+        groups=data.groups,
+        space=chosen,
+        n_trials=trials,
+        timeout=timeout,
+        checkpoint=checkpoint,
+        max_per_group=max_per_group or "auto",
+        buffer=buffer,
+        class_names=data.class_names,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    board = outcome.leaderboard()
+    hsi.save_model(
+        outcome.model, paths["model"], class_names=data.class_names, colours=data.colours
+    )
+    write_csv(paths["leaderboard"], board)
+    hsi.write_report(
+        paths["report"],
+        outcome.search,
+        data.X,
+        data.y,
+        accuracy=outcome.accuracy,
+        model=outcome.model,
+        class_names=data.class_names,
+        title=f"Search on {cubes.resolve().name}",
+        seed=seed,
+        notes=outcome.notes,
+    )
+    if as_json:
+        print_json({**outcome.to_dict(), "seed": seed, "files": paths})
+    else:
+        _print(outcome, board, paths)

@@ -1,0 +1,99 @@
+"""Which groups a search must never see, and its folds of the rest."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core._blocks import Array
+from ..core._cube import Cube
+from ..core._pixels import Pixels
+from ..model_selection import SpatialKFold
+from ..model_selection._guards import Split
+from ..model_selection._positions import near
+from ..model_selection._spatial_kfold import group_dealer
+
+HELD_SHARE = 1 / 4
+# No class gives up more of its rows than this, so one that lies in a single group gives none.
+MOST_HELD = 2 / 3
+N_FOLDS = 3
+
+
+def held_out_rows(y: Array, groups: Array, seed: int) -> Array:
+    """Mark whole groups that hold about a quarter of each class, and some of as many as can be."""
+    classes, groups = pd.factorize(y)[0], pd.factorize(groups, use_na_sentinel=False)[0]
+    shares = np.zeros((groups.max() + 1, classes.max() + 1))
+    np.add.at(shares, (groups, classes), 1)
+    shares /= shares.sum(axis=0)
+    chosen, held = np.zeros(len(shares), bool), np.zeros(shares.shape[1])
+    for group in np.random.default_rng(seed).permutation(len(shares)):
+        more = held + shares[group]
+        nearer = np.sum((more - HELD_SHARE) ** 2) < np.sum((held - HELD_SHARE) ** 2)
+        if more.max() <= MOST_HELD and (nearer or np.any(more[held == 0])):
+            chosen[group], held = True, more
+    return chosen[groups]
+
+
+def beyond_buffer(X: Any, tested: Array, buffer: int) -> Array:
+    """Return the rows that may train a model of which the marked rows are a test."""
+    return np.flatnonzero(~(near(X, tested, buffer) if isinstance(X, Pixels) else tested))
+
+
+def _fair(X: Any, y: Array, tests: Any, buffer: int) -> list[Split]:
+    """Make folds of test rows, less the rows that no candidate could get right."""
+    folds = []
+    for _, test in tests:
+        train = beyond_buffer(X, np.isin(np.arange(len(y)), test), buffer)
+        test = test[np.isin(y[test], known := np.unique(y[train]))]
+        if len(test) and len(known) > 1:
+            folds.append((train, test))
+    return folds
+
+
+def search_folds(
+    X: Any, y: Array, groups: Array, buffer: int, seed: int
+) -> tuple[list[Split], str]:
+    """Return folds of whole groups, or of blocks if those are too few; and which it is."""
+    folds, n_folds = [], min(len(pd.unique(groups)), N_FOLDS)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        if n_folds > 1:
+            dealer = group_dealer(y, n_folds)(n_folds, shuffle=True, random_state=seed)
+            folds = _fair(X, y, dealer.split(y, y, groups), buffer)
+        if len(folds) > 1:
+            return folds, "whole groups"
+        if isinstance(X, Pixels):
+            blocks = SpatialKFold(N_FOLDS, buffer=buffer, random_state=seed)
+            folds = _fair(X, y, blocks.split(X, y), buffer)
+    if len(folds) < 2:
+        raise ValueError(
+            "Too few groups are left to compare pipelines once some are held out. Each class "
+            "should lie in at least three."
+        )
+    return folds, "square blocks, as the groups were too few"
+
+
+class _Hidden:
+    """The values of a cube, read when needed, with no data at some pixels."""
+
+    def __init__(self, cube: Cube, hidden: Array) -> None:
+        self.cube, self.hidden, self.shape, self.dtype = cube, hidden, cube.shape, cube.dtype
+
+    def __getitem__(self, lines: slice) -> Array:
+        return np.where(
+            self.hidden[lines, :, None], np.nan, self.cube.read(lines.start, lines.stop)
+        )
+
+
+def cubes_without(seen: Pixels, held: Pixels) -> list[Cube]:
+    """Return the cubes in which ``seen`` lies, with no data at the pixels of ``held``."""
+    cubes = []
+    for number, image in seen.touched_images().items():
+        cube, own = image.cube, held.image == number
+        if own.any():
+            hidden = np.zeros(cube.shape[:2], bool)
+            hidden[held.row[own], held.col[own]] = True
+            cube = cube.with_data(_Hidden(cube, hidden))
+        cubes.append(cube)
+    return cubes
