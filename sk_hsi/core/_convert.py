@@ -39,7 +39,8 @@ def find_data(cube: Cube) -> tuple[Array, Array, bool]:
     return pixels, good & seen if pixels.any() else good, complete
 
 
-def _check_same_bands(cubes: Sequence[Cube]) -> None:
+def check_same_bands(cubes: Sequence[Cube]) -> None:
+    """Refuse cubes whose bands differ in number or in wavelength."""
     known = next((cube.wavelengths for cube in cubes if cube.wavelengths is not None), None)
     for number, cube in enumerate(cubes):
         name = cube.name or number
@@ -75,7 +76,7 @@ def pixels_at(images: Sequence[CubeImage], places: Sequence[tuple[Array, ...]]) 
 
 def _select(cubes: Sequence[Cube], wanted: Sequence[Any]) -> tuple[Pixels, list[Array]]:
     """Return the wanted pixels that have data, and a mask of them for each image."""
-    _check_same_bands(cubes)
+    check_same_bands(cubes)
     has_data, good, complete = zip(*map(find_data, cubes), strict=True)
     masks = [mask & want for mask, want in zip(has_data, wanted, strict=True)]
     if not any(mask.any() for mask in masks):

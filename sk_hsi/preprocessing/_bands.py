@@ -103,6 +103,8 @@ class BandSelector(MaskedColumns):
         with no band in it is an error.
     exclude : (low, high) or a list of them, optional
         Taken out of what is kept.
+    bad_bands : array-like of int, optional
+        Also taken out, by their numbers in the cube or the table, from 0. Needs no wavelengths.
     wavelengths : array-like of shape (n_bands,), optional
         For input that does not carry its own, as `Pixels` and DataFrames can.
 
@@ -122,12 +124,20 @@ class BandSelector(MaskedColumns):
     """
 
     _parameter_constraints = {
-        name: ["array-like", None] for name in ("keep", "exclude", "wavelengths")
+        name: ["array-like", None] for name in ("keep", "exclude", "bad_bands", "wavelengths")
     }
 
-    def __init__(self, keep: Any = None, *, exclude: Any = None, wavelengths: Any = None) -> None:
+    def __init__(
+        self,
+        keep: Any = None,
+        *,
+        exclude: Any = None,
+        bad_bands: Any = None,
+        wavelengths: Any = None,
+    ) -> None:
         self.keep = keep
         self.exclude = exclude
+        self.bad_bands = bad_bands
         self.wavelengths = wavelengths
 
     def _fit(self, X: Any, y: Any) -> None:
@@ -143,8 +153,15 @@ class BandSelector(MaskedColumns):
             support = np.any(inside, axis=0)
         if self.exclude is not None:
             support &= ~in_ranges("exclude", self.exclude, known).any(axis=0)
+        if self.bad_bands is not None:
+            numbered = isinstance(X, Pixels) and X.bands is not None
+            size = self.n_cube_bands_in_ if numbered else X.shape[1]
+            if np.asarray(self.bad_bands).dtype == bool or set(self.bad_bands) - set(range(size)):
+                raise ValueError(f"bad_bands must be numbers from 0 to {size - 1}.")
+            support &= ~np.isin(X.bands if numbered else np.arange(size), self.bad_bands)
         if not support.any():
-            raise ValueError(f"No band is left of the {describe_bands(known)}.")
+            had = f"{X.shape[1]} bands" if known is None else describe_bands(known)
+            raise ValueError(f"No band is left of the {had}.")
         self.support_ = support
         self.wavelengths_ = None if known is None else known[support]
 

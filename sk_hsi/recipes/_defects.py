@@ -1,54 +1,27 @@
-"""Measures of a camera's defects, from a bounded sample of its images."""
+"""Measures of a camera's defects, on one strip for each image. NaN means too little data."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..cleaning import ExposureFilter, SpikeRemover
-from ..cleaning._dead import find_dead, repair_dead
-from ..core._blocks import Array
+from ..cleaning._dead import MIN_LINES, find_dead, repair_dead
+from ..core import Cube, to_pixels
+from ..core._blocks import Array, sample_rows
 from ..core._covariance import Covariance
-from ..core._cube import Cube
-from ..core._image import CubeImage, Strip
+from ..core._image import Strip
+from ..core._threads import take_threads
 from ..reduction._noise import regression_noise
 
-# The sample holds about this many values, from at most this many images.
-SAMPLE_VALUES = 2**23
-SAMPLE_IMAGES = 24
-# An image that is too large gives this many evenly spaced strips of consecutive lines.
-N_STRIPS = 8
-
-
-def _spread(n: int, size: int) -> Array:
-    """Return the middles of ``n`` equal parts of ``range(size)``, or all of it."""
-    return ((np.arange(min(n, size)) + 0.5) * size / min(n, size)).astype(int)
-
-
-def _sample_image(cube: Cube, budget: int) -> Cube:
-    """Stack strips of an image, with a line of no data between those that do not touch."""
-    rows, cols, n_bands = cube.shape
-    lines = max(budget // (N_STRIPS * cols * n_bands), 4)
-    width = min(max(budget // (N_STRIPS * lines * n_bands), 16), cols)
-    across = slice((cols - width) // 2, (cols + width) // 2)
-    if rows <= N_STRIPS * lines:
-        starts, lines = np.arange(1), rows
-    else:
-        starts = _spread(N_STRIPS, rows) - lines // 2
-    values = np.full((len(starts), lines + 1, width, n_bands), np.nan, np.float32)
-    for strip, start in zip(values, starts.tolist(), strict=True):
-        strip[:lines] = cube.read(start, start + lines)[:, across]
-    return cube.with_data(values.reshape(-1, width, n_bands)[:-1])
-
-
-def sample_images(cubes: Sequence[Cube]) -> list[Cube]:
-    """Return parts of a few of the cubes, in memory."""
-    chosen = _spread(SAMPLE_IMAGES, len(cubes))
-    return [_sample_image(cubes[number], SAMPLE_VALUES // len(chosen)) for number in chosen]
-
-
-def as_strip(cube: Cube, bands: Array) -> Strip:
-    """Return the chosen bands of a cube, with scattered missing values filled."""
-    return CubeImage(cube, bands).read(0, cube.shape[0])
+# The number of directions that hold most of a scene's spectra.
+SCENE_RANK = 10
+# Regression on the other bands leaves this share of a useless band's variance, or more,
+# and that is this many times the median band's noise.
+USELESS, LOUD = 0.98, 3
+# With fewer bands, what the others cannot predict is the scene as much as it is noise.
+MIN_BANDS = 12
+# Fewer pixels in an image could follow a surface by chance.
+MIN_PIXELS = 100
 
 
 def table(strips: Sequence[Strip]) -> Array:
@@ -56,42 +29,138 @@ def table(strips: Sequence[Strip]) -> Array:
     return np.concatenate([strip.values[strip.usable] for strip in strips])
 
 
-def without_dead(strips: Sequence[Strip]) -> tuple[list[Strip], Array]:
-    """Return the strips repaired, and the share of each band's elements that are dead."""
-    masks = [find_dead([strip], "auto") for strip in strips]
-    repaired = [
+def band_statistics(spectra: Array) -> tuple[Array, Array, Array]:
+    """Return each band's mean, deviation, and deviation of noise: NaN if that cannot be told."""
+    data = Covariance(spectra.shape[1])
+    data.add(spectra)
+    deviation = np.sqrt(np.diag(data.matrix))
+    if not MIN_BANDS <= spectra.shape[1] < len(spectra) / 2:
+        return data.mean, deviation, np.full_like(deviation, np.nan)
+    return data.mean, deviation, np.sqrt(np.diag(regression_noise(data)))
+
+
+def useless_bands(raw: Array, repaired: Array) -> Array:
+    """Return which bands are constant or hold nothing but loud noise, unless all are."""
+    _, deviation, noise = band_statistics(repaired)
+    useless = (noise**2 > USELESS * deviation**2) & (noise > LOUD * np.median(noise))
+    useless |= np.ptp(raw, axis=0) == 0
+    return useless & ~useless.all()
+
+
+def _mend(
+    strips: Sequence[Strip], dead: Sequence[Array], wavelengths: Array | None
+) -> tuple[list[Strip], Array]:
+    """Return the strips without dead elements and spikes, and each band's share of spikes."""
+    mended = [
         strip._replace(values=repair_dead(strip.values, strip.usable, mask))
-        for strip, mask in zip(strips, masks, strict=True)
+        for strip, mask in zip(strips, dead, strict=True)
     ]
-    return repaired, np.concatenate(masks).mean(axis=0)
-
-
-def without_spikes(strips: Sequence[Strip]) -> tuple[list[Strip], Array]:
-    """Return the strips repaired, and the share of each band's values that are spikes."""
-    before = table(strips)
-    step = SpikeRemover().fit(before)
-    repaired = [s._replace(values=step.transform(s.table).reshape(s.values.shape)) for s in strips]
+    before = table(mended)
+    # The wavelengths tell the step where the spectrum has gaps.
+    step = SpikeRemover().fit(to_pixels(Cube(before[None], wavelengths)))
+    repaired = [s._replace(values=step._map(s.table).reshape(s.values.shape)) for s in mended]
     return repaired, (table(repaired) != before).mean(axis=0)
 
 
-def saturation(spectra: Array) -> float:
-    """Return the share of spectra that the sensor clipped."""
-    return float(ExposureFilter(low=None).fit(spectra).is_outlier(spectra).mean())
+def repair(strips: Sequence[Strip], wavelengths: Array | None) -> tuple[list[Strip], Array, Array]:
+    """Return the strips repaired, and each band's shares of dead elements and of spikes."""
+    suspects = [find_dead([strip], "auto") for strip in strips]
+    repaired, spikes = _mend(strips, suspects, wavelengths)
+    # An element that merely escaped its neighbours' spikes seems dead until they are gone.
+    dead = [
+        mask & find_dead([raw._replace(values=np.where(mask, raw.values, new.values))], "auto")
+        for raw, new, mask in zip(strips, repaired, suspects, strict=True)
+    ]
+    if not all(map(np.array_equal, dead, suspects)):
+        repaired, spikes = _mend(strips, dead, wavelengths)
+    return repaired, np.concatenate(dead).mean(axis=0), spikes
 
 
-def band_noise(spectra: Array) -> tuple[Array, Array, Array]:
-    """Return each band's mean, standard deviation, and deviation of noise."""
-    data = Covariance(spectra.shape[1])
-    data.add(spectra)
-    return data.mean, np.sqrt(np.diag(data.matrix)), np.sqrt(np.diag(regression_noise(data)))
+def saturation(raw: Array, repaired: Array) -> float:
+    """Return the share of spectra that hold the highest value in three bands, spikes apart."""
+    spectra = np.minimum(raw, repaired)
+    if not np.ptp(spectra):
+        return 0.0
+    return float(ExposureFilter(None, max_clipped=0).fit(spectra).is_outlier(spectra).mean())
 
 
-def scatter(strips: Sequence[Strip]) -> float:
-    """Return the share of pixels whose brightness is far from that of both neighbours."""
-    odd = total = 0
+def _scene_axes(data: Covariance) -> Array:
+    """Return the leading principal axes, as columns."""
+    with take_threads():
+        axes = np.linalg.eigh(data.matrix)[1][:, ::-1]
+    return axes[:, : min(SCENE_RANK, (len(axes) + 1) // 2)]
+
+
+def stripes(strips: Sequence[Strip]) -> Array:
+    """Return each band's deviation of the pattern that stays the same down the columns.
+
+    What varies down a column is free of stripes, and shows which spectra the scene is made of.
+    A step between neighbouring columns that those cannot make is the detector's.
+    """
+    n_bands = strips[0].values.shape[2]
+    within, steps, chance = Covariance(n_bands), [], []
     for strip in strips:
-        gain = np.where(strip.usable, strip.values.std(axis=2), np.nan)
-        left, own, right = gain[:, :-2], gain[:, 1:-1], gain[:, 2:]
-        odd += np.sum(own < 0.8 * np.minimum(left, right))
-        total += int(np.isfinite(left + own + right).sum())
-    return float(odd / max(total, 1))
+        count = strip.usable.sum(axis=0)
+        means = strip.values.sum(axis=0, where=strip.usable[..., None], dtype=float)
+        means /= np.maximum(count, 1)[:, None]
+        within.add((strip.values - means.astype(strip.values.dtype))[strip.usable])
+        pairs = (count[1:] >= MIN_LINES) & (count[:-1] >= MIN_LINES)
+        steps.append(np.diff(means, axis=0)[pairs])
+        chance.append(1 / count[1:][pairs] + 1 / count[:-1][pairs])
+    if n_bands < MIN_BANDS or not sum(map(len, steps)):
+        return np.full(n_bands, np.nan)
+    axes = _scene_axes(within)
+    outside = np.eye(n_bands) - axes @ axes.T
+    power = np.mean((np.concatenate(steps) @ outside) ** 2, axis=0)
+    expected = np.concatenate(chance).mean() * np.diag(outside @ within.matrix @ outside)
+    return np.sqrt(np.maximum(power - expected, 0) / 2)
+
+
+def scatter(strips: Sequence[Strip], noise: Array) -> float:
+    """Return the deviation of the brightness that each pixel has to itself, noise apart.
+
+    That is the nugget of the variogram, extrapolated from one and two pixels apart. Optics blur
+    the scene's own detail, which therefore adds little to it.
+    """
+    parts = []
+    for strip in strips:
+        brightness = np.where(strip.usable, strip.values.mean(axis=2, dtype=float), np.nan)
+        for plane in brightness, brightness.T:
+            # Twice the semivariance at one pixel less that at two is this product.
+            steps = np.diff(plane, axis=0)
+            parts.append((-steps[1:] * steps[:-1]).ravel())
+    nuggets = np.concatenate(parts)
+    nuggets = nuggets[np.isfinite(nuggets)]
+    if len(nuggets) < MIN_PIXELS or np.isnan(noise).any():
+        return np.nan
+    least = nuggets.mean() - 2 * nuggets.std() / np.sqrt(len(nuggets))
+    return float(np.sqrt(max(least - np.mean(noise**2) / len(noise), 0)))
+
+
+def shading(strip: Strip) -> float:
+    """Return the relative deviation of the brightness that follows position and not material.
+
+    The spectrum's shape stands for the material, and a quadratic surface for the light. What
+    neither explains is taken off, since a patchwork of albedos fits some surface by chance.
+    """
+    brightness = strip.values.mean(axis=2, dtype=float)
+    lit = strip.usable & (brightness > 0)
+    if lit.sum() < MIN_PIXELS or strip.values.shape[2] < MIN_BANDS:
+        return np.nan
+    row, col = (axis[sample_rows(len(axis), 4000)] for axis in lit.nonzero())
+    level = brightness[row, col, None]
+    # Dark pixels have little but noise in their shape, and count for less.
+    weight = level / np.sqrt(np.mean(level**2))
+    shapes, data = strip.values[row, col] / level, Covariance(strip.values.shape[2])
+    shapes -= np.average(shapes, axis=0, weights=weight[:, 0] ** 2)
+    data.add(shapes * weight)
+    y, x = row / lit.shape[0], col / lit.shape[1]
+    material = np.c_[np.ones(len(row)), shapes @ _scene_axes(data)]
+    target = np.log(weight) * weight
+
+    def unexplained(design: Array) -> float:
+        design = design * weight
+        return float(np.mean((target - design @ np.linalg.lstsq(design, target, 1e-6)[0]) ** 2))
+
+    rest = unexplained(np.c_[material, x, y, x * x, x * y, y * y])
+    return float(np.sqrt(max(unexplained(material) - 2 * rest, 0)))

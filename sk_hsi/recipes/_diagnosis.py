@@ -1,125 +1,245 @@
 """Examine images for defects, and treat those that they have."""
 
+import math
+import textwrap
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.decomposition import PCA
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from ..cleaning import DeadPixelRepair, SpikeRemover
-from ..core import Pixelwise, to_pixels
+from ..cleaning._dead import MIN_LINES
+from ..core import to_pixels
 from ..core._blocks import Array
-from ..core._convert import _check_same_bands
-from ..core._cube import as_cubes
-from ..preprocessing import SNV
+from ..core._convert import check_same_bands
+from ..core._cube import Cube, as_cubes
+from ..core._image import Strip
+from ..preprocessing import SNV, BandSelector
+from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
 from . import _defects
+from ._sample import sample_images
+
+# The share above which each measure is a defect, and what it is a share of.
+LIMITS = {
+    "bad_bands": (0.0, "bands"),
+    "dead_elements": (0.0, "elements"),
+    "spikes": (0.001, "values"),
+    "saturation": (0.01, "pixels"),
+    "scatter": (0.02, "signal"),
+    "shading": (0.05, "signal"),
+    "stripes": (0.01, "signal"),
+    "noise": (0.04, "signal"),
+}
 
 
-class Finding(NamedTuple):
-    """One measure, and the value above which it is a defect."""
+def _plain(value: Any) -> float | None:
+    return float(value) if math.isfinite(value) else None
 
-    value: float
-    limit: float
-    unit: str
 
-    @property
-    def found(self) -> bool:
-        """Whether the value is over the limit."""
-        return self.value > self.limit
+def _ranges(numbers: Array) -> str:
+    """Write sorted numbers as ``"3, 7-9"``."""
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
     """What `diagnose` measured. Print it, or plot it with `DiagnosisDisplay`.
 
+    Attributes
+    ----------
+    measures : dict
+        Each measure as a share, or NaN if the images have too few bands or pixels for it.
+    limits : dict
+        The share above which each is a defect. Change one to change the pipeline.
+    bands : DataFrame
+        A row for each band: its ``wavelength``; the ``mean``, ``noise`` and ``stripes`` in the
+        data's units; and the shares of ``dead_elements`` and ``spikes``.
+    bad_bands : ndarray of int
+        The bands that are constant, or hold nothing but loud noise.
+    missing_bands : ndarray of int
+        Those that have no data or are marked bad, which `Pixels` leaves out by itself.
+    n_images, n_pixels : int
+        How many were given, and ``n_examined`` how many of the pixels were examined.
+
     Examples
     --------
     >>> import sk_hsi as hsi
-    >>> hsi.diagnose(hsi.make_potatoes(2, random_state=0).cubes).n_images
-    2
+    >>> hsi.diagnose(hsi.make_potatoes(2, random_state=0).cubes).defects
+    ['shading']
     """
 
-    findings: dict[str, Finding]
-    bands: Array
-    wavelengths: Array | None
-    mean: Array
-    noise: Array
+    measures: dict[str, float]
+    limits: dict[str, float]
+    bands: pd.DataFrame
+    bad_bands: Array
+    missing_bands: Array
     n_images: int
     n_pixels: int
+    n_examined: int
 
     @property
     def defects(self) -> list[str]:
         """The names of the measures that are over their limits."""
-        return [name for name, finding in self.findings.items() if finding.found]
+        return [name for name, value in self.measures.items() if value > self.limits[name]]
+
+    def _treatments(self) -> list[tuple[str, Any, set[str]]]:
+        """Return each step that is needed, after its name and before the defects it treats."""
+        steps = [
+            ("bands", BandSelector(bad_bands=self.bad_bands.tolist()), {"bad_bands"}),
+            ("dead", DeadPixelRepair(), {"dead_elements"}),
+            ("spikes", SpikeRemover(), {"spikes"}),
+            ("scatter", SNV(), {"scatter", "shading"}),
+            ("reduce", MNF(_defects.SCENE_RANK, noise="regression"), {"stripes", "noise"}),
+            # Whether classes are wider than the filter takes labels to tell, so both are kept.
+            ("smooth", EdgePreservingFilter((0, 7)), {"stripes", "noise"}),
+        ]
+        return [step for step in steps if step[2] & set(self.defects)]
 
     def make_pipeline(self, classifier: Any = None) -> Pipeline:
-        """Return the shortest pipeline that treats the defects, unfitted. It takes `Pixels`."""
-        found, steps = self.defects, list[tuple[str, Any]]()
-        if "dead_elements" in found:
-            steps.append(("dead", DeadPixelRepair()))
-        if "spikes" in found:
-            steps.append(("spikes", SpikeRemover()))
-        if "scatter" in found:
-            steps.append(("scatter", SNV()))
-        if "noise" in found:
-            steps.append(("reduce", Pixelwise(PCA(min(10, len(self.bands)), random_state=0))))
-            steps.append(("smooth", EdgePreservingFilter(3)))
+        """Return the shortest pipeline that treats the defects, unfitted. It takes `Pixels`.
+
+        Parameters
+        ----------
+        classifier : estimator, optional
+            The last step. With no defect and no classifier, the pipeline changes nothing.
+
+        Returns
+        -------
+        Pipeline
+            With some of the steps ``bands``, ``dead``, ``spikes``, ``scatter``, ``reduce``,
+            ``smooth`` and ``classifier``.
+        """
+        steps = [(name, step) for name, step, _ in self._treatments()]
         if classifier is not None:
             steps.append(("classifier", classifier))
-        return Pipeline(steps or [("nothing", "passthrough")])
+        return Pipeline(steps or [("bands", BandSelector())])
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the diagnosis as plain values, with no NaN, for JSON."""
+        """Return the diagnosis as plain values for JSON, with None for what was not measured."""
         return {
             "n_images": self.n_images,
             "n_pixels": self.n_pixels,
+            "n_examined": self.n_examined,
             "defects": self.defects,
-            "findings": {k: {**f._asdict(), "found": f.found} for k, f in self.findings.items()},
+            "steps": [type(step).__name__ for _, step, _ in self._treatments()],
+            "measures": {name: _plain(value) for name, value in self.measures.items()},
+            "limits": {name: _plain(value) for name, value in self.limits.items()},
+            "bad_bands": self.bad_bands.tolist(),
+            "missing_bands": self.missing_bands.tolist(),
+            "bands": {str(name): list(map(_plain, column)) for name, column in self.bands.items()},
         }
 
     def __repr__(self) -> str:
-        return "\n".join(
-            f"{name:15}{f.value:7.2%} {f.unit:28}{'found' if f.found else 'ok'}"
-            for name, f in self.findings.items()
-        )
+        images = f"{self.n_images} image{'s' * (self.n_images > 1)}"
+        lines = [f"Examined {self.n_examined:,} of {self.n_pixels:,} pixels in {images}"]
+        lines.append(f"{'':15}{'measured':>8}{'':13}{'limit':>6}")
+        for name, value in self.measures.items():
+            steps = [type(step).__name__ for _, step, cures in self._treatments() if name in cures]
+            verdict = ", ".join(steps) or "cannot be repaired" if name in self.defects else "ok"
+            share = f"{value:8.2%}" if value == 0 or value >= 1e-4 else f"{'<0.01%':>8}"
+            row = f"{share} of {LIMITS[name][1]:9}{self.limits[name]:6.1%}  {verdict}"
+            lines.append(
+                f"{name.replace('_', ' '):15}{'too little data' if math.isnan(value) else row}"
+            )
+        for title, bands in ("Bad", self.bad_bands), ("Missing", self.missing_bands):
+            if len(bands):
+                lines.append(textwrap.fill(f"{title} bands, from 0: {_ranges(bands)}", 78))
+        return "\n".join(lines)
+
+
+def _strips(sample: list[Cube]) -> tuple[list[Strip], Any, Array | None]:
+    """Return each image that has data as one strip, and its bands' numbers and wavelengths."""
+    pixels = to_pixels(sample)
+    strips = [image.read(0, image.shape[0]) for image in pixels.touched_images().values()]
+    return strips, pixels.bands, pixels.wavelengths
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def diagnose(cubes: Any) -> Diagnosis:
-    """Measure the defects of one image or several, without labels.
+    """Measure the defects of one image or several from the same camera, without labels.
+
+    At most 24 evenly spaced images are read, and only strips of large ones: about eight million
+    values in all. Each defect is measured after those that would hide it have been repaired.
 
     Parameters
     ----------
     cubes : Cube, 3-D array, or a list of either
+        The columns are taken for the elements of a line-scan detector.
 
     Returns
     -------
     Diagnosis
 
+    References
+    ----------
+    Schliebitz, Tapken and Atzmueller, LWDA 2023, advise the shortest pipeline that treats the
+    defects at hand. The measures and the choice of steps are ours.
+
     Examples
     --------
     >>> import sk_hsi as hsi
-    >>> "spikes" in hsi.diagnose(hsi.contaminate(hsi.load_indian_pines().cube)).defects
-    True
+    >>> cube = hsi.contaminate(hsi.load_indian_pines().cube, random_state=0)
+    >>> diagnosis = hsi.diagnose(cube)
+    >>> diagnosis.defects
+    ['dead_elements', 'spikes', 'scatter', 'noise']
+    >>> list(diagnosis.make_pipeline().named_steps)
+    ['dead', 'spikes', 'scatter', 'reduce', 'smooth']
     """
     cubes = as_cubes(cubes)
-    _check_same_bands(cubes)
-    sample = _defects.sample_images(cubes)
-    pixels = to_pixels(sample)
-    bands = np.asarray(pixels.bands)
-    strips = [_defects.as_strip(cube, bands) for cube in sample]
-    strips, dead = _defects.without_dead(strips)
-    clipped = _defects.saturation(_defects.table(strips))
-    strips, spikes = _defects.without_spikes(strips)
-    mean, deviation, noise = _defects.band_noise(_defects.table(strips))
-    noisy = float(np.sum(noise**2) / (np.sum(deviation**2) or 1))
-    findings = {
-        "bad_bands": Finding(float(np.mean(deviation == 0)), 0.0, "of bands"),
-        "dead_elements": Finding(float(dead.mean()), 0.0, "of elements"),
-        "spikes": Finding(float(spikes.mean()), 1e-3, "of values"),
-        "saturation": Finding(clipped, 0.01, "of pixels"),
-        "scatter": Finding(_defects.scatter(strips), 0.1, "of pixels"),
-        "noise": Finding(noisy, 0.05, "of variance"),
+    check_same_bands(cubes)
+    sample, n_bands = sample_images(cubes), cubes[0].shape[2]
+    if sum(np.isfinite(cube.data).any(axis=2).sum() for cube in sample) < 2:
+        raise ValueError("Fewer than two of the pixels that were sampled have data.")
+    raw, bands, wavelengths = _strips(sample)
+    missing = np.setdiff1d(np.arange(n_bands), bands)
+    strips, dead, spikes = _defects.repair(raw, wavelengths)
+    bad = bands[_defects.useless_bands(_defects.table(raw), _defects.table(strips))]
+    if len(bad):
+        for cube in sample:
+            cube.bad_bands = np.union1d(cube.bad_bands, bad)
+        raw, bands, wavelengths = _strips(sample)
+        strips, dead, spikes = _defects.repair(raw, wavelengths)
+
+    spectra = _defects.table(strips)
+    mean, deviation, noise = _defects.band_statistics(spectra)
+    signal, stripes = _rms(np.hypot(mean, deviation)) or 1.0, _defects.stripes(strips)
+    long_enough = any(strip.usable.sum(axis=0).max() >= MIN_LINES for strip in strips)
+    measures = {
+        "bad_bands": len(bad) / n_bands,
+        "dead_elements": float(dead.mean()) if long_enough else math.nan,
+        "spikes": float(spikes.mean()),
+        "saturation": _defects.saturation(_defects.table(raw), spectra),
+        "scatter": _defects.scatter(strips, noise) / signal,
+        "shading": float(
+            pd.Series([_defects.shading(strip) for strip in strips]).dropna().median()
+        ),
+        "stripes": _rms(stripes) / signal,
+        "noise": _rms(noise) / signal,
     }
-    return Diagnosis(findings, bands, pixels.wavelengths, mean, noise, len(cubes), len(pixels))
+    columns = {
+        "mean": mean,
+        "noise": noise,
+        "stripes": stripes,
+        "dead_elements": dead,
+        "spikes": spikes,
+    }
+    by_band = pd.DataFrame(columns, bands).reindex(pd.RangeIndex(n_bands, name="band"))
+    known = (cube.wavelengths for cube in cubes if cube.wavelengths is not None)
+    by_band.insert(0, "wavelength", next(known, np.nan))
+    return Diagnosis(
+        measures,
+        {name: limit for name, (limit, _) in LIMITS.items()},
+        by_band,
+        bad,
+        missing,
+        n_images=len(cubes),
+        n_pixels=sum(cube.shape[0] * cube.shape[1] for cube in cubes),
+        n_examined=len(spectra),
+    )

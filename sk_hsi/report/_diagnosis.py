@@ -2,12 +2,15 @@
 
 from typing import Any, Self
 
+import numpy as np
+
+from ..core._spectrum import unbroken_runs
 from ..recipes import Diagnosis
 from ._figures import new_figure
 
 
 class DiagnosisDisplay:
-    """The mean spectrum and the noise of each band.
+    """Each measure beside its limit, and the signal, noise and faults of each band.
 
     Parameters
     ----------
@@ -20,8 +23,9 @@ class DiagnosisDisplay:
     Examples
     --------
     >>> import sk_hsi as hsi
-    >>> diagnosis = hsi.diagnose(hsi.load_indian_pines().cube)
-    >>> display = hsi.DiagnosisDisplay(diagnosis).plot()
+    >>> diagnosis = hsi.diagnose(hsi.make_potatoes(2, random_state=0).cubes)
+    >>> hsi.DiagnosisDisplay(diagnosis).plot().figure_.axes[0].get_title()
+    'Found: shading'
     """
 
     def __init__(self, diagnosis: Diagnosis) -> None:
@@ -29,10 +33,55 @@ class DiagnosisDisplay:
 
     def plot(self, figure: Any = None) -> Self:
         """Draw on a new figure, or on the one given."""
-        d = self.diagnosis
-        self.figure_ = new_figure(figure, (10, 4))
-        axes = self.figure_.add_subplot()
-        axes.plot(d.bands, d.mean, label="Mean")
-        axes.plot(d.bands, d.noise, label="Noise")
-        axes.legend()
+        self.figure_ = new_figure(figure, (11, 5))
+        panels = self.figure_.subplot_mosaic("ab;ac", width_ratios=(2, 3), height_ratios=(2, 1))
+        self._measures(panels["a"])
+        levels, faults = panels["b"], panels["c"]
+        faults.sharex(levels)
+        self._by_band(levels, {"mean": "0.2", "noise": "C0", "stripes": "C1"}, 1)
+        self._by_band(faults, {"dead_elements": "C4", "spikes": "C2"}, 100)
+        if (self.diagnosis.bands["mean"].abs() > 0).any():
+            levels.set_yscale("log", nonpositive="mask")
+            top = self.diagnosis.bands[["mean", "noise", "stripes"]].abs().max(axis=None)
+            levels.set_ylim(top / 1e4, 2 * top)
+        levels.set_ylabel("Size, in the data's units")
+        levels.tick_params(labelbottom=False)
+        numbered = self.diagnosis.bands["wavelength"].isna().any()
+        faults.set(xlabel="Band" if numbered else "Wavelength (nm)", ylabel="% of the band")
+        faults.set_ylim(0, max(faults.get_ylim()[1], 1))
         return self
+
+    def _measures(self, axes: Any) -> None:
+        diagnosis = self.diagnosis
+        names, values = list(diagnosis.measures), 100 * np.array([*diagnosis.measures.values()])
+        labels = [name.replace("_", " ") for name in names]
+        colours = ["C3" if name in diagnosis.defects else "0.7" for name in names]
+        axes.barh(labels, np.nan_to_num(values), color=colours, height=0.6)
+        limits = [100 * diagnosis.limits[name] for name in names]
+        axes.plot(limits, labels, "k|", markersize=24, clip_on=False)
+        figures = axes.secondary_yaxis("right")
+        figures.set_ticks(range(len(names)), ["n/a" if np.isnan(v) else f"{v:.2f}" for v in values])
+        figures.tick_params(length=0)
+        axes.set_xscale("symlog", linthresh=0.1, linscale=0.5)
+        axes.set_xticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
+        axes.set(xlim=(0, 100), xlabel="% (a black line is the limit)")
+        axes.invert_yaxis()
+        found = [name.replace("_", " ") for name in diagnosis.defects]
+        title = ", ".join(found) if len(found) < 3 else f"{len(found)} defects"
+        axes.set_title(f"Found: {title or 'nothing'}")
+
+    def _by_band(self, axes: Any, colours: dict[str, str], factor: float) -> None:
+        diagnosis, bands = self.diagnosis, self.diagnosis.bands
+        x = bands["wavelength"].fillna(bands.index.to_series()).to_numpy()
+        # A line is not drawn across a gap in the wavelengths.
+        gaps = [start for start, _ in unbroken_runs(x, len(x))[1:]]
+        for name, colour in colours.items():
+            y = np.insert(factor * bands[name].abs().to_numpy(), gaps, np.nan)
+            label = name.replace("_", " ")
+            axes.plot(np.insert(x, gaps, np.nan), y, color=colour, linewidth=1, label=label)
+        lost = ("bad", diagnosis.bad_bands, "C3"), ("missing", diagnosis.missing_bands, "0.6")
+        for name, numbers, colour in lost:
+            if len(numbers):
+                style = {"transform": axes.get_xaxis_transform(), "color": colour, "alpha": 0.4}
+                axes.vlines(x[numbers], 0, 1, label=f"{name} bands" * ("mean" in colours), **style)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, borderpad=0)
