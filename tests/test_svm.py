@@ -45,7 +45,6 @@ def test_parameters_are_those_of_svc():
         {"kernel": "sigmoid", "gamma": 0.05, "coef0": -0.3},
         {"kernel": laplacian_kernel},
     ],
-    ids=str,
 )
 def test_same_results_as_svc(settings, n_classes):
     X, y, new = blobs(n_classes)
