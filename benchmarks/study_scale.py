@@ -1,7 +1,7 @@
 """Search the potato study's 27 pipelines at the study's size, on simulated potatoes in ENVI files.
 
 Run as ``python -m benchmarks.study_scale FOLDER [POTATOES] [MAX_PER_GROUP]``. Potatoes that the
-folder lacks are written first and left there: all 728 take 7 GB. A cap of 0 means none.
+folder lacks are written first and left there: all 728 take 6.4 GB. A cap of 0 means none.
 """
 
 import resource
