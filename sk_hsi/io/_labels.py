@@ -110,11 +110,12 @@ def _open_png(path: Path) -> Raster:
     with decoding("a PNG picture"), Image.open(path, formats=["PNG"]) as picture:
         if picture.mode not in ("1", "L", "I", "I;16", "P"):
             return Raster(np.array(picture.convert("RGBA")), [path])
-        values, levels = np.array(picture), picture.getpalette() or []
-        # Pillow gives the one value that is transparent, or else the opacity of each.
-        clear = picture.info.get("transparency")
-    nodata = clear.find(0) if isinstance(clear, bytes) else clear
-    colours = dict(enumerate(zip(levels[::3], levels[1::3], levels[2::3], strict=True)))
+        values = np.array(picture)
+        # This moves a palette's transparency into it, and leaves a transparent grey level in info.
+        picture.apply_transparency()
+        levels, clear_grey = picture.getpalette("RGBA") or [], picture.info.get("transparency")
+    nodata = next((n for n, opacity in enumerate(levels[3::4]) if not opacity), clear_grey)
+    colours = dict(enumerate(zip(levels[::4], levels[1::4], levels[2::4], strict=True)))
     return Raster(values[..., None], [path], nodata=nodata, colours=colours)
 
 

@@ -41,7 +41,9 @@ def before_floor(curve: Array) -> int:
 
 def levelled_off(curve: Array) -> int:
     """Return how many values a curve that rises from zero takes to flatten, or all."""
-    return knee(-np.maximum.accumulate(np.r_[0, curve])) or (len(curve) if curve.any() else 1)
+    # Two values cannot show a flat stretch after a knee.
+    cut = knee(-np.maximum.accumulate(np.r_[0, curve])) if len(curve) > 2 else 0
+    return cut or (len(curve) if curve.any() else 1)
 
 
 def differing_means(moments: ClassMoments) -> tuple[Array, int]:
