@@ -6,15 +6,18 @@ from pathlib import Path
 
 from .harness import HEADER, run
 
-# A module is a set of benchmarks if it defines ``cases``.
+# A module is a set of benchmarks if it defines ``cases``. The matrix prints tables of its own.
 MODULES = sorted(
     p.stem for p in Path(__file__).parent.glob("[!_]*.py") if "def cases(" in p.read_text()
 )
 
 words = [word.lower() for word in sys.argv[1:]]
-print(HEADER)
-for module in [word for word in words if word in MODULES] or MODULES:
-    names = [word for word in words if word not in MODULES]
-    for case in import_module(f"benchmarks.{module}").cases():
-        if not names or any(word in case.name.lower() for word in names):
-            print(run(case), flush=True)
+if "matrix" not in words:
+    print(HEADER)
+    for module in [word for word in words if word in MODULES] or MODULES:
+        names = [word for word in words if word not in MODULES]
+        for case in import_module(f"benchmarks.{module}").cases():
+            if not names or any(word in case.name.lower() for word in names):
+                print(run(case), flush=True)
+if "matrix" in words or not words:
+    import_module("benchmarks.matrix").tables([word for word in words if word != "matrix"])

@@ -12,8 +12,8 @@ def snv(X):
     return centred
 
 
-def msc(X):
-    reference = X.mean(axis=0)
+def msc(X, reference=None):
+    reference = X.mean(axis=0) if reference is None else reference.astype(X.dtype)
     centred = reference - reference.mean()
     out = X - X.mean(axis=1, keepdims=True)
     out /= (out @ (centred / (centred @ centred)))[:, None]
