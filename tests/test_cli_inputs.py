@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import sk_hsi as hsi
-from sk_hsi.cli._inputs import find_cubes, load_labelled, merge_class_names, pair_files
+from sk_hsi.cli._files import find_cubes, pair_files
+from sk_hsi.cli._inputs import load_labelled, merge_class_names
 from sk_hsi.cli._output import print_json, write_csv
 
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import eigh
 
 import sk_hsi as hsi
+from sk_hsi.core._classes import sample_classes
 from sk_hsi.reduction import _nwfe
-from sk_hsi.reduction._class_sample import sample_classes
 
 
 def literal(X, y):

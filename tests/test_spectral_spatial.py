@@ -6,12 +6,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import sk_hsi as hsi
+from sk_hsi.core._classes import spread_over_classes
 from sk_hsi.recipes import _kernel_ridge as ridges
-from sk_hsi.recipes._spectral_spatial import (
-    blocks_with_whole_patches,
-    inner_folds,
-    spread_over_classes,
-)
+from sk_hsi.recipes._inner_folds import blocks_with_whole_patches, inner_folds
 
 
 def scene(field, noise, seed=0):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ._inputs import name_of
+from ._files import name_of
 from ._output import one_line, print_json, say
 
 FormatOption = Annotated[

@@ -9,7 +9,8 @@ import typer
 
 import sk_hsi as hsi
 
-from ._inputs import VariableOption, name_of
+from ._files import name_of
+from ._inputs import VariableOption
 from ._output import JsonOption, picture, print_json, say
 
 if TYPE_CHECKING:

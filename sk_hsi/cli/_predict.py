@@ -9,7 +9,8 @@ import typer
 import sk_hsi as hsi
 
 from ._batch import FormatOption, finish, plan_outputs, run_each
-from ._inputs import VariableOption, find_cubes, is_table, name_of, open_cube, suffixes_for
+from ._files import find_cubes, name_of, suffixes_for
+from ._inputs import VariableOption, is_table, open_cube
 from ._models import ModelArgument, load_classifier, model_columns
 from ._output import JsonOption, picture, print_table, say, text, write_csv
 

@@ -9,7 +9,8 @@ import typer
 import sk_hsi as hsi
 
 from ._batch import FormatOption, finish, plan_outputs, run_each
-from ._inputs import VariableOption, find_cubes, open_cube, suffixes_for
+from ._files import find_cubes, suffixes_for
+from ._inputs import VariableOption, open_cube
 from ._output import JsonOption, say
 
 # The diagnosis's steps learn from this many cubes at most, and this many pixels in all.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ._blocks import Array, as_float, rows_per_block, sum_blocks
+from ._linear import fix_signs
 from ._threads import kernel, take_threads
 
 
@@ -120,3 +121,11 @@ def whitening(covariance: Array) -> Array:
     scale, values, vectors = scaled_eigh(covariance)
     keep = values > 1e-11 * max(values[-1], 1)
     return vectors[:, keep] / np.sqrt(values[keep]) / scale[:, None]
+
+
+def principal_axes(covariance: Array, n: int) -> tuple[Array, Array]:
+    """Return the ``n`` largest variances, and their directions as rows."""
+    with take_threads():
+        variances, vectors = np.linalg.eigh(covariance)
+    axes = vectors.T[::-1][:n]
+    return variances[::-1][:n].clip(0), axes * fix_signs(axes)

@@ -1,6 +1,7 @@
 """Cubes, labels and tables of spectra, from files and to files."""
 
-from ._labels import LabelImage, read_labels
+from ._label_image import LabelImage
+from ._labels import read_labels
 from ._read import read_cube
 from ._spectra import read_spectra
 from ._write import write_cube, write_labels

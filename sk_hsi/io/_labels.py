@@ -1,17 +1,16 @@
-"""Label images, with the names and colours of their classes."""
+"""Read label images, from numbers or from colours."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import ArrayLike, DTypeLike
 
 from ..core._blocks import Array
 from ..core._files import PathLike
+from ._label_image import LabelImage
 from ._raster import Colour, Raster, decoding, reading
 from ._read import open_raster
 
@@ -20,88 +19,6 @@ MAX_COLOURS = 256
 # Added to 0xRRGGBB, so that no colour takes the label of a grey level.
 COLOURED = 1 << 24
 NOT_A_CLASS = ("unclassified", "unlabelled", "unlabeled", "background", "no data", "nodata")
-
-
-class LabelImage(NDArrayOperatorsMixin):
-    """A 2-D array of integer labels that knows its classes and its place on the map.
-
-    It has the attributes, methods and operators of its array. Their results are plain arrays.
-
-    Parameters
-    ----------
-    values : array-like of shape (rows, cols)
-    class_names : dict of int to str, optional
-    colours : dict of int to (red, green, blue), optional
-        Each from 0 to 255.
-    unlabelled : int, default=0
-        The label of pixels that have no class.
-    crs, transform, files : optional
-        As in `Cube`.
-
-    Examples
-    --------
-    >>> labels = LabelImage([[0, 1], [2, 2]], class_names={1: "peel", 2: "scab"})
-    >>> labels.class_names[labels.max()], int((labels > 0).sum())
-    ('scab', 3)
-    """
-
-    def __init__(
-        self,
-        values: ArrayLike,
-        *,
-        class_names: Mapping[int, str] | None = None,
-        colours: Mapping[int, Colour] | None = None,
-        unlabelled: int = 0,
-        crs: str | None = None,
-        transform: Sequence[float] | None = None,
-        files: Sequence[PathLike] = (),
-    ) -> None:
-        self._values = np.asarray(values)
-        if self._values.ndim != 2 or self._values.dtype.kind not in "iu":
-            raise ValueError(
-                f"A label image is a 2-D array of integers: got {self.dtype}, shape {self.shape}."
-            )
-        self.class_names, self.colours = dict(class_names or {}), dict(colours or {})
-        self.unlabelled = unlabelled
-        self.crs, self.transform = crs, None if transform is None else tuple(transform[:6])
-        self.files = tuple(Path(file).absolute() for file in files)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self._values, dtype=dtype, copy=copy)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        def plain(items: tuple[Any, ...]) -> tuple[Any, ...]:
-            return tuple(x._values if isinstance(x, LabelImage) else x for x in items)
-
-        out = options.pop("out", ())
-        if out:
-            options["out"] = plain(out)
-        result = getattr(ufunc, method)(*plain(inputs), **options)
-        return out[0] if len(out) == 1 else result
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"'LabelImage' object has no attribute {name!r}")
-        return getattr(self._values, name)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._values[key]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._values[key] = value
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter(self._values)
-
-    def __contains__(self, label: Any) -> bool:
-        return label in self._values
-
-    def __repr__(self) -> str:
-        rows, cols = self.shape
-        return f"<LabelImage of {rows} x {cols} pixels, labels {self.min()} to {self.max()}>"
 
 
 def _open_png(path: Path) -> Raster:

@@ -6,13 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
+from ..core._classes import has_classes, turns
 from ..core._pixels import Pixels
-from ._spatial_kfold import has_classes
-
-
-def _places(keys: Array) -> Array:
-    """Count, for each key, the equal keys before it."""
-    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
 
 
 def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:
@@ -21,9 +16,9 @@ def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:
     The classes of a group take turns, so a small defect on a large potato is kept whole.
     """
     order = np.random.default_rng(0).permutation(len(groups))
-    turn = _places((groups * (classes.max(initial=0) + 1) + classes)[order])
+    turn = turns((groups * (classes.max(initial=0) + 1) + classes)[order])
     order = order[turn < limit][np.argsort(turn[turn < limit], kind="stable")]
-    return np.sort(order[_places(groups[order]) < limit])
+    return np.sort(order[turns(groups[order]) < limit])
 
 
 def cap_rows(row_sets: list[Array], X: Any, y: Any, groups: Any, limit: int) -> list[Array]:

@@ -13,19 +13,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
+from ..core._classes import require_classes
 from ..core._pixels import Pixels
 from ..core._sklearn import BaseSearchCV, take_rows
 from ..metrics import AccuracyReport, accuracy_report
 from ._guards import Split, check_image_is_kept, safe_splits, untestable_classes
 from ._leakage import guess_from_coordinates, neighbour_overlap
 from ._masking import predict_rows
-from ._spatial_kfold import has_classes
-
-
-def _labels(y: Any) -> Array:
-    if not has_classes(y):
-        raise ValueError("y must hold the class of each row, as labelled_pixels returns it.")
-    return column_or_1d(y)
 
 
 def _objects(X: Any, groups: Any) -> Array | None:
@@ -101,7 +95,7 @@ def cross_val_report(
     _, given = safe_splits(cv, X, y, groups)
     if not all(len(rows) for split in given for rows in split):
         raise ValueError("A fold has no training rows or no test rows.")
-    y = _labels(y)
+    y = require_classes(y)
     # A split may come as boolean masks.
     numbers = np.arange(len(y))
     splits = [(numbers[train], numbers[test]) for train, test in given]
@@ -168,7 +162,7 @@ def holdout_report(
     if not hasattr(model, "classes_"):
         check_is_fitted(model)
         raise ValueError("holdout_report needs a classifier, or a search fitted with refit=True.")
-    y = _labels(y)
+    y = require_classes(y)
     check_consistent_length(X, y, groups)
     predicted, masked = predict_rows(model, X)
     names = getattr(model, "class_names_", None) if class_names is None else class_names

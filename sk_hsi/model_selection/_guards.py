@@ -14,11 +14,12 @@ from ..classifiers._wrapper import ImageClassifier
 from ..core._base import Step
 from ..core._blocks import Array
 from ..core._chain import is_skipped
+from ..core._classes import has_classes
 from ..core._cube import Cube
 from ..core._drop_rows import DropRows
 from ..core._pixels import Pixels
 from ..core._sklearn import get_output_config
-from ._spatial_kfold import SpatialKFold, group_dealer, has_classes
+from ._block_splits import SpatialKFold, group_dealer
 
 Split = tuple[Array, Array]
 

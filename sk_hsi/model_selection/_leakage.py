@@ -9,8 +9,8 @@ from sklearn.utils import check_scalar
 
 from ..core._blocks import Array
 from ..core._pixels import Pixels
+from ..core._positions import near, require_positions
 from ..metrics._accuracy import commonest
-from ._positions import near, require_positions
 
 
 def neighbour_overlap(X: Any, train: Any, test: Any, radius: int = 3) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from ..core._blocks import Array
-from ._positions import require_positions
+from ..core._positions import require_positions
 
 
 class Strips(NamedTuple):

@@ -3,94 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from ..core._base import PixelwiseStep
-from ..core._blocks import Array, map_rows
+from ..core._blocks import Array
+from ..core._columns import MaskedColumns
 from ..core._pixels import Pixels
-from ..core._spectrum import describe_bands, same_wavelengths
-from ..core._threads import kernel
-from ..core._validation import SHORTEST_WAVELENGTH
-
-
-def column_wavelengths(step: Any, X: Any) -> Array | None:
-    """Return the wavelengths of the columns in ``fit``: their own, or the step's parameter."""
-    own = step.wavelengths_in_
-    if step.wavelengths is None:
-        return own
-    given = np.array(step.wavelengths, float)
-    numbered = isinstance(X, Pixels) and X.bands is not None
-    if numbered and given.shape == next(iter(X.images.values())).cube.shape[2:]:
-        given = given[X.bands]
-    if given.shape != X.shape[1:] or not np.isfinite(given).all():
-        raise ValueError(f"wavelengths must be {X.shape[1]} finite numbers, one for each band.")
-    if own is not None and not same_wavelengths(own, given):
-        raise ValueError(
-            f"The wavelengths parameter ({describe_bands(given)}) differs from the wavelengths "
-            f"of X ({describe_bands(own)})."
-        )
-    return given
-
-
-def require_wavelengths(step: Any, X: Any) -> Array:
-    """Return the wavelengths of the columns, or say how to supply them."""
-    wavelengths = column_wavelengths(step, X)
-    if wavelengths is None:
-        raise ValueError(
-            f"{type(step).__name__} needs wavelengths, and X has none. Pass Pixels of a Cube that "
-            "has them, or a DataFrame whose columns are nanometres, or set wavelengths=."
-        )
-    return wavelengths
-
-
-def in_ranges(name: str, ranges: Any, wavelengths: Array) -> Array:
-    """Return which wavelengths lie in each of the closed ranges, as ``(n_ranges, n_bands)``."""
-    problem = f"{name} must be (low, high) in nanometres or a list of such pairs, not {ranges!r}."
-    try:
-        ends = np.array(ranges, float, ndmin=2) if len(ranges) else np.empty((0, 2))
-    except (TypeError, ValueError):
-        raise ValueError(problem) from None
-    if ends.shape[1:] != (2,):
-        raise ValueError(problem)
-    # None has become NaN, for which every comparison is false: an open end.
-    low, high = ends.T[..., None]
-    micrometres = (high < SHORTEST_WAVELENGTH).any() and wavelengths.min() >= SHORTEST_WAVELENGTH
-    if micrometres or (low > high).any():
-        raise ValueError(problem)
-    return ~((wavelengths < low) | (wavelengths > high))
-
-
-@kernel
-def _copy_runs(X: Array, runs: Array, out: Array) -> None:
-    for i in range(len(X)):
-        done = 0
-        for run in range(len(runs)):
-            source, target = X[i, runs[run, 0] : runs[run, 1]], out[i, done:]
-            for band in range(len(source)):
-                target[band] = source[band]
-            done += len(source)
-
-
-class MaskedColumns(PixelwiseStep):
-    """A step that keeps the columns that its mask ``support_`` marks."""
-
-    support_: Array
-
-    def get_support(self, indices: bool = False) -> Array:
-        """Return a mask of the columns that are kept, or their numbers."""
-        check_is_fitted(self, "support_")
-        return np.flatnonzero(self.support_) if indices else self.support_.copy()
-
-    def _map(self, X: Array) -> Array:
-        keep = self.support_
-        runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
-        return map_rows(lambda block, out: _copy_runs(block, runs, out), X, (int(keep.sum()),))
-
-    def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
-        return X.columns_at(np.flatnonzero(self.support_))
-
-    def _names(self, input_names: Array) -> Any:
-        return input_names[self.support_]
+from ..core._spectrum import describe_bands
+from ..core._wavelengths import column_wavelengths, in_ranges, require_wavelengths
 
 
 class BandSelector(MaskedColumns):

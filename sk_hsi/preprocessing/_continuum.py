@@ -9,7 +9,7 @@ from ..core._blocks import Array, map_rows
 from ..core._pixels import Pixels
 from ..core._sklearn import StrOptions
 from ..core._threads import kernel
-from ._bands import column_wavelengths
+from ..core._wavelengths import column_wavelengths
 
 
 @kernel

@@ -10,7 +10,7 @@ from ..core._base import NewFeaturesMixin, PixelwiseStep
 from ..core._blocks import Array, check_finite, float_dtype, read_only, sum_blocks
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import kernel
-from ._bands import require_wavelengths
+from ..core._wavelengths import require_wavelengths
 
 NAMED = {
     "ndvi": (800, 670, "difference"),

@@ -16,15 +16,15 @@ from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from ..core._blocks import Array, check_finite
 from ..core._chain import is_skipped
+from ..core._classes import require_classes
 from ..core._files import PathLike
 from ..core._pixels import Pixels
+from ..core._positions import blocks_of
 from ..core._sklearn import take_rows
 from ..core._validation import remember_bands
 from ..model_selection import OptunaPipelineSearchCV, PipelineSearchCV, cross_val_report
 from ..model_selection._cap import cap_rows
-from ..model_selection._evaluate import _labels
 from ..model_selection._masking import predict_rows
-from ..model_selection._spatial_kfold import blocks_of
 from ._diagnosis import diagnose
 from ._holdout_split import beyond_buffer, cubes_without, held_out_rows, search_folds
 from ._outcome import SearchOutcome
@@ -189,7 +189,7 @@ def holdout_search(
     """
     seed = check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(buffer, "buffer", Integral, min_val=0)
-    y, notes = _labels(y), list[str]()
+    y, notes = require_classes(y), list[str]()
     check_consistent_length(X, y, groups)
     if not isinstance(X, Pixels):
         check_finite(np.asarray(X, float))

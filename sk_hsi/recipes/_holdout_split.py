@@ -9,10 +9,10 @@ import pandas as pd
 from ..core._blocks import Array
 from ..core._cube import Cube
 from ..core._pixels import Pixels
+from ..core._positions import near
 from ..model_selection import SpatialKFold
+from ..model_selection._block_splits import group_dealer
 from ..model_selection._guards import Split
-from ..model_selection._positions import near
-from ..model_selection._spatial_kfold import group_dealer
 
 HELD_SHARE = 1 / 4
 # No class gives up more of its rows than this, so one that lies in a single group gives none.

@@ -6,16 +6,13 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from ..classifiers._base import Classifier
 from ..core._base import require_images
 from ..core._blocks import Array, check_finite
+from ..core._classes import spread_over_classes
 from ..core._convert import table_as_images
 from ..core._covariance import Covariance, scaled_eigh
 from ..core._linear import project
@@ -23,16 +20,11 @@ from ..core._pixels import Pixels
 from ..core._sklearn import Interval, fit_context
 from ..core._threads import parallel_map
 from ..core._validation import Table, check_table
-from ..model_selection._positions import near
-from ..model_selection._spatial_kfold import blocks_of
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
-from ._kernel_ridge import NARROW, WIDE, Fold, Kernel, Ridge, blend_weights, fit_ridge, ridge_scores
+from ._inner_folds import inner_folds
+from ._kernel_ridge import NARROW, WIDE, Kernel, Ridge, blend_weights, fit_ridge, ridge_scores
 
-N_FOLDS = 5
-BUFFER = 2
-# A class labelled in this few patches keeps whole those narrower than the widest default scale.
-FEW_PATCHES, SMALL_PATCH = 2, 30
 N_BAND_COMPONENTS = 40
 # Members with less than this share of the greatest weight are left out.
 LEAST_WEIGHT = 0.03
@@ -40,49 +32,6 @@ LEAST_WEIGHT = 0.03
 # A view, and a kernel or None for a linear model.
 Member = tuple[str, Kernel | None]
 FALLBACK = [("bands", WIDE), ("bands", NARROW)]
-
-
-def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -> Array:
-    """Draw at most ``size`` rows, from each class in proportion to the root of its size."""
-    order = rng.permutation(len(classes))
-    shuffled = pd.Series(classes[order])
-    turn = (
-        shuffled.groupby(shuffled).cumcount().to_numpy() / np.sqrt(np.bincount(classes))[shuffled]
-    )
-    return np.sort(order[np.argsort(turn, kind="stable")[:size]])
-
-
-def blocks_with_whole_patches(X: Pixels, classes: Array) -> Array:
-    """Return each row's block, without splitting the small patches of a class that has few.
-
-    Position alone tells such a class, and smoothing gives position away, so testing one part of a
-    patch against another would reward the widest scale even in a town.
-    """
-    link = BUFFER + 1
-    places = np.c_[X.row, X.col, X.image * 2 * link, classes * 2 * link]
-    pairs = KDTree(places).query_pairs(link, p=np.inf, output_type="ndarray")
-    graph = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(X), len(X)))
-    rows = pd.DataFrame({"row": X.row, "col": X.col, "block": blocks_of(X, None, BUFFER)})
-    ids = pd.Series(connected_components(graph, directed=False)[1])
-    patches = rows.groupby(ids)
-    sides = (patches.transform("max") - patches.transform("min"))[["row", "col"]].max(axis=1)
-    whole = (sides < SMALL_PATCH) & (ids.groupby(classes).transform("nunique") <= FEW_PATCHES)
-    return np.where(whole, patches["block"].transform("first"), rows["block"])
-
-
-def inner_folds(X: Pixels, classes: Array, rng: np.random.RandomState) -> list[Fold]:
-    """Hold out whole images if there are enough, and otherwise blocks with a buffer."""
-    by_image = len(X.touched_images()) >= N_FOLDS
-    units = X.image if by_image else blocks_with_whole_patches(X, classes)
-    units = np.unique(units, return_inverse=True)[1]
-    numbers = (rng.permutation(units.max() + 1) % N_FOLDS)[units]
-    folds = []
-    for held in numbers == np.unique(numbers)[:, None]:
-        left_out = held if by_image else near(X, held, BUFFER)
-        # A fold says nothing about a class that it cannot train on.
-        tested = held & np.isin(classes, classes[~left_out])
-        folds.append((np.flatnonzero(left_out), np.flatnonzero(tested)))
-    return folds
 
 
 def member_weights(members: Sequence[Member], scores: Array, classes: Array) -> Array:

@@ -11,9 +11,10 @@ from sklearn.utils import Tags, get_tags
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
 from ..core._blocks import Array, all_finite, float_dtype
+from ..core._columns import MaskedColumns
 from ..core._pixels import Pixels
 from ..core._sklearn import HasMethods, Interval, StrOptions
-from ..preprocessing._bands import MaskedColumns, column_wavelengths
+from ..core._wavelengths import column_wavelengths
 from ._mnf import MNF
 from ._regions import Regions, equal_regions, given_regions, standard_regions
 from ._selector import ComponentSelector

@@ -9,18 +9,10 @@ from sklearn.utils import check_random_state
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
 from ..core._blocks import Array, sample_rows
-from ..core._covariance import Covariance
+from ..core._covariance import Covariance, principal_axes
 from ..core._linear import fix_signs, project
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import take_threads
-
-
-def principal_axes(covariance: Array, n: int) -> tuple[Array, Array]:
-    """Return the ``n`` largest variances, and their directions as rows."""
-    with take_threads():
-        variances, vectors = np.linalg.eigh(covariance)
-    axes = vectors.T[::-1][:n]
-    return variances[::-1][:n].clip(0), axes * fix_signs(axes)
 
 
 class ICA(NewFeaturesMixin, PixelwiseStep):

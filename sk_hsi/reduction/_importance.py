@@ -8,9 +8,9 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.utils import Tags, column_or_1d
 
 from ..core._blocks import Array, as_float
+from ..core._columns import MaskedColumns
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import take_threads
-from ..preprocessing._bands import MaskedColumns
 
 
 class ImportanceSelector(MaskedColumns):

@@ -10,12 +10,12 @@ from sklearn.utils import Tags, check_random_state
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
 from ..core._blocks import MAX_TASKS, Array, as_float
+from ..core._classes import class_numbers, sample_classes
 from ..core._covariance import mean_spectrum
 from ..core._distances import Distances
 from ..core._linear import fix_signs, project
 from ..core._sklearn import Interval
 from ..core._threads import kernel, parallel_map, take_threads
-from ._class_sample import class_numbers, sample_classes
 
 # Distances are taken between this many rows and as many others at a time.
 TILE = 512

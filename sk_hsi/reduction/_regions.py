@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core._blocks import Array
 from ..core._validation import SHORTEST_WAVELENGTH
-from ..preprocessing._bands import in_ranges
+from ..core._wavelengths import in_ranges
 
 # Where each region starts, in nm. The paper's NIR1 ends at 896 and its NIR2 starts at 900.
 STANDARD = {"visible": 0, "red_edge": 700, "nir1": 750, "nir2": 898, "swir": 1100}

@@ -1,4 +1,4 @@
-"""Where the rows of a table lie, for the splitters."""
+"""Where the rows of `Pixels` lie, and which lie near others."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from ..core._blocks import Array
-from ..core._pixels import Pixels
+from ._blocks import Array
+from ._groups import block_ids, default_block_size
+from ._pixels import Pixels
 
 
 def require_positions(X: Any, who: str) -> Pixels:
@@ -36,3 +37,13 @@ def near(X: Pixels, marked: Array, radius: int) -> Array:
             plane[row[own], col[own]] = True
             found[rows] = maximum_filter(plane, 2 * radius + 1, mode="constant")[row, col]
     return found
+
+
+def blocks_of(X: Pixels, size: int | None, buffer: int) -> Array:
+    """Return the block of each row, numbered from 0. By default the rows span about 50."""
+    if size is None:
+        area = sum((np.ptp(X.row[r]) + 1) * (np.ptp(X.col[r]) + 1) for r in rows_by_image(X))
+        # Blocks much smaller than the buffer would leave nothing to train on.
+        size = max(default_block_size((area, 1)), 2 * buffer + 1)
+    ids = block_ids(X.row, X.col, X.col.max() + 1, (size, size))
+    return np.unique(X.image.astype(np.int64) << 40 | ids, return_inverse=True)[1]

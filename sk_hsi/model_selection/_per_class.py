@@ -1,7 +1,7 @@
-"""Random draws of training pixels: so many of each class, or whole blocks of ground."""
+"""Random draws of so many training pixels of each class."""
 
 from collections.abc import Iterator
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state, check_scalar, column_or_1d
 
 from ..core._blocks import Array
-from ._positions import require_positions
-from ._spatial_kfold import blocks_of, has_classes, training_rows
+from ..core._classes import has_classes
 
 
 class PerClassSplit(BaseCrossValidator):
@@ -81,71 +80,3 @@ class PerClassSplit(BaseCrossValidator):
             for rows in members:
                 drawn[rng.choice(rows, self._quota(len(rows)), replace=False)] = True
             yield np.flatnonzero(drawn), np.flatnonzero(~drawn)
-
-
-class SpatialShuffleSplit(BaseCrossValidator):
-    """Random draws of square blocks for training; the other blocks are tested.
-
-    Blocks are drawn without regard to class, so a small class may lie wholly on one side. It reads
-    positions from `Pixels`, and works as ``cv=`` anywhere in scikit-learn.
-
-    Parameters
-    ----------
-    n_splits : int, default=10
-    train_size : float, default=0.5
-        The share that is drawn for training, of the blocks in which a row lies.
-    block_size : int, optional
-        The side of a block in pixels; by default such that there are about 50.
-    buffer : int, default=3
-        Training pixels within this many rows and columns of a test pixel are left out.
-    random_state : int, RandomState or None, default=0
-
-    References
-    ----------
-    Roberts et al., "Cross-validation strategies for data with temporal, spatial, hierarchical, or
-    phylogenetic structure", Ecography, 2017.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sk_hsi import SpatialShuffleSplit, to_pixels
-    >>> X = to_pixels(np.ones((1, 8, 3)))
-    >>> next(SpatialShuffleSplit(block_size=4, buffer=1).split(X))
-    (array([5, 6, 7]), array([0, 1, 2, 3]))
-    """
-
-    def __init__(
-        self,
-        n_splits: int = 10,
-        *,
-        train_size: float = 0.5,
-        block_size: int | None = None,
-        buffer: int = 3,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=1)
-        self.train_size = check_scalar(
-            train_size, "train_size", Real, min_val=0, max_val=1, include_boundaries="neither"
-        )
-        if block_size is not None:
-            check_scalar(block_size, "block_size", Integral, min_val=1)
-        self.block_size = block_size
-        self.buffer = check_scalar(buffer, "buffer", Integral, min_val=0)
-        self.random_state = random_state
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of draws."""
-        return self.n_splits
-
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the training and the test rows of each draw. ``y`` and ``groups`` are not used."""
-        pixels = require_positions(X, "SpatialShuffleSplit")
-        blocks = blocks_of(pixels, self.block_size, self.buffer)
-        n_blocks = blocks.max() + 1
-        if n_blocks < 2:
-            raise ValueError("The pixels lie in one block. Lower buffer or block_size.")
-        n_train = np.clip(round(self.train_size * n_blocks), 1, n_blocks - 1)
-        rng = check_random_state(self.random_state)
-        for _ in range(self.n_splits):
-            test = np.flatnonzero(rng.permutation(n_blocks)[blocks] >= n_train)
-            yield training_rows(pixels, test, self.buffer), test

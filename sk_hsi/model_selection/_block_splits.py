@@ -1,39 +1,23 @@
 """Cross-validation by blocks of ground."""
 
 from collections.abc import Iterator
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold
-from sklearn.utils import check_scalar
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import check_random_state, check_scalar
 
 from ..core._blocks import Array
-from ..core._groups import block_ids, default_block_size
+from ..core._classes import has_classes
 from ..core._pixels import Pixels
-from ._positions import near, require_positions, rows_by_image
-
-
-def has_classes(y: Any) -> bool:
-    """Tell class labels from numbers to regress on, and from no target."""
-    return y is not None and type_of_target(y) in ("binary", "multiclass")
+from ..core._positions import blocks_of, near, require_positions
 
 
 def group_dealer(y: Any, n_splits: int) -> Any:
     """Return the splitter of groups that heeds classes, if one has a row for every fold."""
     stratified = has_classes(y) and np.unique(y, return_counts=True)[1].max() >= n_splits
     return StratifiedGroupKFold if stratified else GroupKFold
-
-
-def blocks_of(X: Pixels, size: int | None, buffer: int) -> Array:
-    """Return the block of each row, numbered from 0. By default the rows span about 50."""
-    if size is None:
-        area = sum((np.ptp(X.row[r]) + 1) * (np.ptp(X.col[r]) + 1) for r in rows_by_image(X))
-        # Blocks much smaller than the buffer would leave nothing to train on.
-        size = max(default_block_size((area, 1)), 2 * buffer + 1)
-    ids = block_ids(X.row, X.col, X.col.max() + 1, (size, size))
-    return np.unique(X.image.astype(np.int64) << 40 | ids, return_inverse=True)[1]
 
 
 class SpatialKFold(BaseCrossValidator):
@@ -109,3 +93,71 @@ def training_rows(X: Pixels, test: Array, buffer: int) -> Array:
     if not len(train):
         raise ValueError(f"A buffer of {buffer} leaves nothing to train on; use larger blocks.")
     return train
+
+
+class SpatialShuffleSplit(BaseCrossValidator):
+    """Random draws of square blocks for training; the other blocks are tested.
+
+    Blocks are drawn without regard to class, so a small class may lie wholly on one side. It reads
+    positions from `Pixels`, and works as ``cv=`` anywhere in scikit-learn.
+
+    Parameters
+    ----------
+    n_splits : int, default=10
+    train_size : float, default=0.5
+        The share that is drawn for training, of the blocks in which a row lies.
+    block_size : int, optional
+        The side of a block in pixels; by default such that there are about 50.
+    buffer : int, default=3
+        Training pixels within this many rows and columns of a test pixel are left out.
+    random_state : int, RandomState or None, default=0
+
+    References
+    ----------
+    Roberts et al., "Cross-validation strategies for data with temporal, spatial, hierarchical, or
+    phylogenetic structure", Ecography, 2017.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sk_hsi import SpatialShuffleSplit, to_pixels
+    >>> X = to_pixels(np.ones((1, 8, 3)))
+    >>> next(SpatialShuffleSplit(block_size=4, buffer=1).split(X))
+    (array([5, 6, 7]), array([0, 1, 2, 3]))
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 10,
+        *,
+        train_size: float = 0.5,
+        block_size: int | None = None,
+        buffer: int = 3,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=1)
+        self.train_size = check_scalar(
+            train_size, "train_size", Real, min_val=0, max_val=1, include_boundaries="neither"
+        )
+        if block_size is not None:
+            check_scalar(block_size, "block_size", Integral, min_val=1)
+        self.block_size = block_size
+        self.buffer = check_scalar(buffer, "buffer", Integral, min_val=0)
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of draws."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """Yield the training and the test rows of each draw. ``y`` and ``groups`` are not used."""
+        pixels = require_positions(X, "SpatialShuffleSplit")
+        blocks = blocks_of(pixels, self.block_size, self.buffer)
+        n_blocks = blocks.max() + 1
+        if n_blocks < 2:
+            raise ValueError("The pixels lie in one block. Lower buffer or block_size.")
+        n_train = np.clip(round(self.train_size * n_blocks), 1, n_blocks - 1)
+        rng = check_random_state(self.random_state)
+        for _ in range(self.n_splits):
+            test = np.flatnonzero(rng.permutation(n_blocks)[blocks] >= n_train)
+            yield training_rows(pixels, test, self.buffer), test

@@ -1,0 +1,58 @@
+"""The classes in ``y``, and samples of rows that spare the small ones."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+from ._blocks import Array, sample_rows
+
+
+def has_classes(y: Any) -> bool:
+    """Tell class labels from numbers to regress on, and from no target."""
+    return y is not None and type_of_target(y) in ("binary", "multiclass")
+
+
+def require_classes(y: Any) -> Array:
+    if not has_classes(y):
+        raise ValueError("y must hold the class of each row, as labelled_pixels returns it.")
+    return column_or_1d(y)
+
+
+def class_numbers(y: Any) -> Array:
+    """Return each class as a number from 0, refusing targets that are not classes."""
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)[1]
+
+
+def sample_classes(classes: Array, size: int | None, random_state: Any) -> Array:
+    """Return the sorted numbers of ``size`` rows, shared equally as far as each class has rows.
+
+    Every class keeps a row, even if there are more classes than ``size``.
+    """
+    if size is None or len(classes) <= size:
+        return np.arange(len(classes))
+    counts, chosen = np.bincount(classes), []
+    for i, number in enumerate(np.argsort(counts, kind="stable")):
+        rows = np.flatnonzero(classes == number)
+        chosen.append(rows[sample_rows(len(rows), max(size // (len(counts) - i), 1), random_state)])
+        size -= len(chosen[-1])
+    return np.sort(np.concatenate(chosen))
+
+
+def turns(keys: Array) -> Array:
+    """Count, for each key, the equal keys before it."""
+    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+
+
+def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -> Array:
+    """Draw at most ``size`` rows, from each class in proportion to the root of its size."""
+    order = rng.permutation(len(classes))
+    shuffled = pd.Series(classes[order])
+    turn = (
+        shuffled.groupby(shuffled).cumcount().to_numpy() / np.sqrt(np.bincount(classes))[shuffled]
+    )
+    return np.sort(order[np.argsort(turn, kind="stable")[:size]])
