@@ -4,6 +4,7 @@ Those modules reach the library through the lazy ``hsi`` or import it inside the
 that help is instant.
 """
 
+import gc
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,4 +62,10 @@ for command in (demo, info, search, predict, evaluate, preprocess):
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="sk-hsi")
+    # Imports make many objects that last. Searching them for garbage, as they are made and
+    # again at exit, is much of a short command's time.
+    gc.set_threshold(50_000, 3, 3)
+    try:
+        app(prog_name="sk-hsi")
+    finally:
+        gc.freeze()

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 @contextmanager
 def progress_bar(description: str, total: int, show: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar on standard error, if that is a terminal or notebook."""
-    console = Console(stderr=True)
-    if not (show and (console.is_terminal or console.is_jupyter)):
+    console = Console(stderr=True) if show else None
+    if console is None or not (console.is_terminal or console.is_jupyter):
         yield lambda steps: None
         return
     # It may hold the name of a file, which must not act as markup or as control codes.

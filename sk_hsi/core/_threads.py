@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
@@ -22,10 +22,18 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-
 _threads_taken = threading.Lock()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on first use, and cache the code if there is a place to write it."""
+    # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+    flags = {"reassoc", "contract"}
+    jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath=flags)
+    try:
+        return jit(function, cache=True)
+    except RuntimeError:  # Neither the package nor the home folder can be written to.
+        return jit(function)
 
 
 @cache

@@ -3,8 +3,11 @@
 import copy
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from importlib.metadata import version
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -18,7 +21,7 @@ from ..core._cube import Cube
 from ..core._files import PathLike, atomic_write
 from ..sensors import MosaicSensor
 from ._model import is_search, legend_of, trained_wavelengths, winner
-from ._trust import parts, secure_indices, trusted_types, type_name
+from ._trust import is_trusted, parts, secure_indices, type_name
 
 # The archive's comment, which can be read before anything in it is looked at.
 FORMAT = 1
@@ -28,6 +31,22 @@ MAX_BYTES = 2**33
 MAX_SCHEMA_BYTES = 2**29
 MAX_OBJECTS = 10**7
 MAX_DEPTH = 200
+
+
+def _import_skops() -> Any:
+    """Import skops without torch and Dask, which would take longer than all the rest.
+
+    skops walks through scikit-learn's packages for estimators, and passes over those that fail to
+    import. Two that hold none adapt those libraries, so they are hidden meanwhile.
+    """
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")}
+    hidden: dict[str, Any] = dict.fromkeys(adapters - sys.modules.keys())
+    sys.modules.update(hidden)
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
 
 
 def _portable(model: Any) -> Any:
@@ -80,8 +99,6 @@ def save_model(
     >>> load_model(path).class_names_
     {1: 'sound', 2: 'rot'}
     """
-    from skops.io import dump
-
     model = winner(model)
     check_is_fitted(model)
     if not isinstance(sensor, MosaicSensor | None):
@@ -97,7 +114,7 @@ def save_model(
     content = {"model": _portable(model), "notes": notes}
     inputs = [file for part in parts(model) if isinstance(part, Cube) for file in part.files]
     with atomic_write(path, inputs) as file:
-        dump(content, file, compression=ZIP_DEFLATED, compresslevel=1)
+        _import_skops().dump(content, file, compression=ZIP_DEFLATED, compresslevel=1)
         with ZipFile(file, "a") as archive:
             archive.comment = STAMP.format(FORMAT).encode()
         _open(file, trusted, "The model")
@@ -158,17 +175,16 @@ def _check_archive(file: Path) -> None:
 
 
 def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
-    from skops.io import get_untrusted_types, load
-
+    skops = _import_skops()
     try:
         _check_archive(file)
-        needed = get_untrusted_types(file=file)
-        if unknown := sorted({*needed} - trusted_types() - {*map(type_name, trusted)}):
+        needed = skops.get_untrusted_types(file=file)
+        if unknown := sorted(filterfalse(is_trusted, {*needed} - {*map(type_name, trusted)})):
             raise ValueError(
                 f"it holds {', '.join(unknown)}, which could run code. If you trust the source, "
                 "list those in trusted="
             )
-        content = load(file, trusted=needed)
+        content = skops.load(file, trusted=needed)
         secure_indices(content)
         vars(content["model"]).update(content["notes"])
     except (FileNotFoundError, IsADirectoryError, PermissionError):

@@ -1,7 +1,6 @@
 """What a model file may hold, and what is checked before any of it is used."""
 
 from collections.abc import Iterator
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -55,16 +54,20 @@ def type_name(kind: Any) -> str:
     return kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
 
 
-@cache
-def trusted_types() -> frozenset[str]:
-    """Return the names that a model file may use, besides those that skops trusts."""
-    from imblearn.utils.testing import all_estimators
+def is_trusted(name: str) -> bool:
+    """Tell whether a model file may use a name, besides those that skops trusts."""
+    if name in HARMLESS or name in map(type_name, INDEXED):
+        return True
+    if name.startswith("imblearn."):
+        from imblearn.utils.testing import all_estimators
 
-    package = import_module("sk_hsi")
-    public = [getattr(package, name) for name in package.__all__]
-    kinds = [k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)]
-    kinds += [package.Cube, package.MosaicSensor, *(kind for _, kind in all_estimators())]
-    return frozenset({*map(type_name, [*kinds, *INDEXED]), *HARMLESS})
+        return any(name == type_name(kind) for _, kind in all_estimators())
+    # Only public names are looked up, so a file cannot choose a module to import.
+    package, short = import_module("sk_hsi"), name.rpartition(".")[2]
+    kind = getattr(package, short) if short in package.__all__ else None
+    if not isinstance(kind, type) or name != type_name(kind):
+        return False
+    return issubclass(kind, BaseEstimator) or short in ("Cube", "MosaicSensor")
 
 
 def parts(model: Any) -> Iterator[Any]:

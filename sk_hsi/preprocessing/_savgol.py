@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.signal import savgol_filter
 
 from ..core._base import PixelwiseStep
 from ..core._blocks import Array, float_dtype, map_rows
@@ -20,6 +19,8 @@ def savgol_matrix(
     runs: Runs, window_length: int, polyorder: int, deriv: int, delta: float, dtype: np.dtype
 ) -> BandedMatrix:
     """Return SciPy's filter as a matrix that treats each run of bands on its own."""
+    from scipy.signal import savgol_filter
+
     blocks = []
     for start, stop in runs:
         window = min(window_length, stop - start)
