@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
-from ..core._convert import _is_labelled
+from ..core._convert import is_labelled
 from ..core._groups import connected_regions
 
 
@@ -71,7 +71,7 @@ def object_table(
     for name, other in (("objects", objects), ("confidence", confidence)):
         if not isinstance(other, str | None) and np.shape(other) != plane.shape:
             raise ValueError(f"{name} has shape {np.shape(other)}, but labels has {plane.shape}.")
-    ids = _object_ids(plane, _is_labelled(labels, fill), objects)
+    ids = _object_ids(plane, is_labelled(labels, fill), objects)
     row, col = ids.nonzero()
     weights = 1.0 if confidence is None else np.asarray(confidence)[row, col].astype(float)
     if not np.isfinite(weights).all():

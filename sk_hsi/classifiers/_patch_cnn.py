@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core._base import require_images, with_images
+from ..core._base import as_images
 from ..core._blocks import Array
 from ..core._sklearn import Interval, StrOptions
 from ..core._validation import Table
@@ -128,7 +128,7 @@ class PatchCNNClassifier(NetworkClassifier):
         return True
 
     def _with_images(self, X: Table) -> Table:
-        return require_images(self, with_images(self, X))
+        return as_images(self, X)
 
     def _inputs(self, X: Any, rng: np.random.RandomState | None) -> Callable[[Array], Array]:
         return Patches(X, self._size(), self._scaled, rng if self.flips else None)

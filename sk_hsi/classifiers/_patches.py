@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ..core._blocks import Array
 from ..core._pixels import Pixels
+from ..core._positions import near
 
 # Bounds a network's memory, whatever the size of the image.
 TILE = 128
@@ -94,8 +94,4 @@ class Patches:
 
 def out_of_reach(X: Pixels, held: Array, reach: int) -> Array:
     """Mark the held-out rows that lie in the patch of no other row."""
-    points = np.column_stack([X.image * (reach + 1.0), X.row, X.col])
-    distances, _ = KDTree(points[~held]).query(points[held], p=np.inf)
-    clear = held.copy()
-    clear[held] = distances > reach
-    return clear
+    return held & ~near(X, ~held, reach)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..cleaning import BackgroundRemover
+from ..core._base import as_images
 from ..core._blocks import Array
 from ..core._convert import to_pixels
 from ..core._groups import connected_regions
@@ -136,7 +137,7 @@ class ObjectVote(ImageClassifier):
             As from the function `object_table`, with images numbered from 0.
         """
         X = cubes if isinstance(cubes, Pixels) else to_pixels(cubes)
-        pixels = self._with_images(check_table(self, X, reset=False))
+        pixels = as_images(self, check_table(self, X, reset=False))
         _, images = self._evidence(pixels, self.n_leading_)
         tables = []
         for number, evidence in images.items():

@@ -1,6 +1,5 @@
 """Classifiers that pool another classifier's results over the image."""
 
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 
-from ..core._base import require_images
-from ..core._blocks import Array, check_finite
+from ..core._base import as_images, snapshot_of
+from ..core._blocks import Array
 from ..core._chain import prediction_steps
-from ..core._convert import table_as_images
 from ..core._image import Image, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import HasMethods, check_method_params, fit_context
-from ..core._validation import Table, check_table
+from ..core._validation import check_table
 from ._base import Classifier
 
 
@@ -114,7 +112,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         table, numbers = self._training_data(X, y)
         if isinstance(X, Pixels):
             fit_params = check_method_params(X, fit_params, np.flatnonzero(~X.masked))
-        pixels = self._with_images(table)
+        pixels = as_images(self, table)
         self.estimator_ = clone(self.estimator).fit(pixels, self.classes_[numbers], **fit_params)
         self.classes_ = np.asarray(self.estimator_.classes_)
         steps, probe, n_leading = prediction_steps(self.estimator_), pixels[:1], 0
@@ -133,7 +131,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the pooled probability of each class; for a masked row all are equal."""
-        pixels = self._with_images(check_table(self, X, reset=False))
+        pixels = as_images(self, check_table(self, X, reset=False))
         pooled = {pixels.images[n]: image for n, image in self._pooled_images(pixels).items()}
         out = np.empty((len(pixels), len(self.classes_)), pixels.dtype)
         for image, number, rows in pixels.by_strip():
@@ -145,12 +143,6 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
                 return values
             out[rows] = values
         return out
-
-    def _with_images(self, X: Table) -> Pixels:
-        if not isinstance(X, Pixels) and self.image_shape is not None:
-            check_finite(X)
-            X = table_as_images(X, self.image_shape)
-        return require_images(self, X)
 
     def _evidence(self, X: Pixels, n_leading: int) -> tuple[Pixels, dict[int, Image]]:
         """Return a row of each image of features, and the estimator's results on those images."""
@@ -169,9 +161,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
     def _pooled_images(self, X: Pixels) -> dict[int, Image]:
         """Return the image of results for each image in which a row lies."""
         features, evidence = self._evidence(X, self.n_leading_)
-        snapshot = copy.copy(self)
-        # The snapshot keeps every attribute alive, so equal ids mean the same fitted state.
-        key = (type(self), *map(id, vars(snapshot).values()))
+        snapshot, key = snapshot_of(self)
         return {n: features.images[n].derive(Pooled(snapshot, e), key) for n, e in evidence.items()}
 
     def _uses_image(self) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import type_of_target
 
 from ..core._base import PixelwiseStep
 from ..core._blocks import Array, as_float, float_dtype, map_rows, rows_per_block, sum_blocks
+from ..core._classes import has_classes
 from ..core._image import MASKED, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval, StrOptions
@@ -116,7 +116,7 @@ class ExposureFilter(PixelwiseStep):
         high: Any = self.high
         if "auto" in (low, high):
             peaks, sizes = map_rows(_extremes, values, (2,)).T
-            if y is not None and type_of_target(y) in ("binary", "multiclass"):
+            if has_classes(y):
                 classes = np.asarray(y).reshape(-1)
             if low == "auto" and classes is not None:
                 low = DARK_SHARE * pd.Series(sizes).groupby(classes).median().min()

@@ -4,10 +4,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import type_of_target
 
 from ..core._base import SpatialStep
 from ..core._blocks import Array, as_float, copy_rows, gather, map_rows, read_only, sample_rows
+from ..core._classes import has_classes
 from ..core._covariance import Covariance, whitening
 from ..core._image import OUTLIER, Image, Strip
 from ..core._pixels import Pixels
@@ -136,7 +136,7 @@ class OutlierStep(SpatialStep):
         rows = sample_rows(len(values), THRESHOLD_ROWS)
         n_even = len(rows)
         classes = None
-        if y is not None and type_of_target(y) in ("binary", "multiclass"):
+        if has_classes(y):
             classes = np.unique(np.asarray(y).reshape(-1), return_inverse=True)[1]
             for number in range(classes.max() + 1 if n_even < len(values) else 0):
                 # An even sample could miss a rare class.

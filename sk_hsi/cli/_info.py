@@ -62,18 +62,9 @@ def _span(values: Any) -> str:
     return f"{low:g}" if low == high else f"{low:g} to {high:g}"
 
 
-def _runs(numbers: Any) -> str:
-    """Shorten a sorted list.
-
-    >>> _runs([0, 1, 2, 7])
-    '0-2, 7'
-    """
-    known = set(numbers)
-    starts, ends = ([n for n in numbers if n + step not in known] for step in (-1, 1))
-    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
-
-
 def _describe(facts: dict[str, Any]) -> dict[str, str]:
+    from ..core._text import number_ranges
+
     lines = {
         "Files": ", ".join(file.name for file in facts["files"]),
         "Size": "{rows:,} rows x {cols:,} columns x {bands:,} bands of {dtype}".format(**facts),
@@ -83,7 +74,7 @@ def _describe(facts: dict[str, Any]) -> dict[str, str]:
         if facts[name] is not None:
             lines[name.capitalize()] = _span(facts[name]) + unit
     if len(facts["bad_bands"]):
-        lines["Bad bands"] = f"{_runs(facts['bad_bands'])} (counted from 0)"
+        lines["Bad bands"] = f"{number_ranges(facts['bad_bands'])} (counted from 0)"
     if facts["nodata"] is not None:
         lines["No data"] = f"{facts['nodata']:g}"
     if facts["crs"]:

@@ -44,12 +44,12 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 
 def open_cube(path: Path, variable: str | None = None, sensor: Any = None) -> "Cube":
     """Open a cube or, given a sensor, demosaic a raw frame."""
-    from ..inference._predict import _cube_for, _open
+    from ..inference._predict import cube_for, open_source
 
     if sensor is None or variable is not None:
         return hsi.read_cube(path, variable)
-    source, files = _open(path, sensor)
-    cube = _cube_for(source, sensor)
+    source, files = open_source(path, sensor)
+    cube = cube_for(source, sensor)
     cube.name, cube.files = path.name, tuple(files)
     return cube
 

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import os
 import re
 import sys
@@ -64,21 +63,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     console().print(table)
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(_plain(key)): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, int | None) else str(value)
-
-
 def print_json(result: Mapping[str, Any]) -> None:
-    """Print strict JSON: arrays become lists, NaN and infinity null, and other objects strings."""
-    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+    """Print strict JSON."""
+    from ..core._text import plain_data
+
+    print(json.dumps(plain_data(result), indent=2, allow_nan=False))
 
 
 def _cell(value: Any) -> Any:

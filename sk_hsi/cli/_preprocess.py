@@ -42,6 +42,7 @@ def preprocess(
     """Write cleaned or reduced cubes, a strip at a time."""
     from ..core._chain import prediction_steps
     from ..core._files import atomic_write
+    from ..core._text import short_name
     from ..inference._transform import without_classifier, write_transformed
 
     if model_file and save_steps:
@@ -56,7 +57,7 @@ def preprocess(
         model = _fit_treatment(cubes)
         inputs += [file for cube in cubes for file in cube.files]
     model = without_classifier(model)
-    steps = [" ".join(repr(step).split()) for step in prediction_steps(model)]
+    steps = [short_name(step) for step in prediction_steps(model)]
     if model_file and not steps and sensor is None:
         raise ValueError(f"{model_file} has no steps before its classifier.")
     if save_steps:

@@ -1,6 +1,7 @@
 """The two kinds of step: pixelwise and spatial."""
 
 import copy
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -88,9 +89,7 @@ class Step(TransformerMixin, BaseEstimator):
 
     def _derive(self, X: Pixels) -> Pixels:
         """Describe the output, and record how to compute the images behind it."""
-        snapshot = copy.copy(self)
-        # The snapshot keeps every attribute alive, so equal ids mean the same fitted state.
-        key = (type(self), *map(id, vars(snapshot).values()))
+        snapshot, key = snapshot_of(self)
         n_bands, wavelengths, bands = self._columns(X)
         return replace(
             X,
@@ -193,11 +192,10 @@ class SpatialStep(Step):
         return True
 
     def _with_images(self, X: Table) -> Table:
-        X = super()._with_images(X)
-        return X if self._works_on_tables else require_images(self, X)
+        return with_images(self, X) if self._works_on_tables else as_images(self, X)
 
     def _transform(self, X: Table) -> Table:
-        pixels = require_images(self, self._with_images(X))
+        pixels = as_images(self, X)
         out = self._derive(pixels)
         out.computed, state = out.look_up()
         out.state = pixels.state | state
@@ -225,3 +223,15 @@ def require_images(estimator: Any, X: Table) -> Pixels:
             "plain tables: put them last, or wrap them in Pixelwise."
         )
     return X
+
+
+def as_images(estimator: Any, X: Table) -> Pixels:
+    """Return `Pixels` for an estimator that cannot do without them."""
+    return require_images(estimator, with_images(estimator, X))
+
+
+def snapshot_of(estimator: Any) -> tuple[Any, Hashable]:
+    """Return a copy that refitting leaves alone, and a key that is equal for equal copies."""
+    snapshot = copy.copy(estimator)
+    # The snapshot keeps every attribute alive, so equal ids mean the same fitted state.
+    return snapshot, (type(estimator), *map(id, vars(snapshot).values()))

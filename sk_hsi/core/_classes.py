@@ -51,8 +51,5 @@ def turns(keys: Array) -> Array:
 def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -> Array:
     """Draw at most ``size`` rows, from each class in proportion to the root of its size."""
     order = rng.permutation(len(classes))
-    shuffled = pd.Series(classes[order])
-    turn = (
-        shuffled.groupby(shuffled).cumcount().to_numpy() / np.sqrt(np.bincount(classes))[shuffled]
-    )
+    turn = turns(classes[order]) / np.sqrt(np.bincount(classes))[classes[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:size]])

@@ -177,7 +177,7 @@ def _planes(planes: Any, cubes: Sequence[Cube], what: str) -> list[Any]:
     return planes
 
 
-def _is_labelled(plane: Any, ignore: Any) -> Array:
+def is_labelled(plane: Any, ignore: Any) -> Array:
     if np.isscalar(ignore) and ignore == 0:
         ignore = getattr(plane, "unlabelled", 0)
     labels = np.asarray(plane)
@@ -223,7 +223,7 @@ def labelled_pixels(
     """
     cubes = as_cubes(cubes)
     labels = _planes(labels, cubes, "label")
-    labelled = [_is_labelled(plane, ignore) for plane in labels]
+    labelled = [is_labelled(plane, ignore) for plane in labels]
     X, masks = _select(cubes, labelled)
 
     def picked(planes: Sequence[Array]) -> Array:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import maximum_filter
+from sklearn.utils import column_or_1d
 
 from ._blocks import Array
 from ._groups import block_ids, default_block_size
@@ -47,3 +49,21 @@ def blocks_of(X: Pixels, size: int | None, buffer: int) -> Array:
         size = max(default_block_size((area, 1)), 2 * buffer + 1)
     ids = block_ids(X.row, X.col, X.col.max() + 1, (size, size))
     return np.unique(X.image.astype(np.int64) << 40 | ids, return_inverse=True)[1]
+
+
+def beyond_buffer(X: Any, tested: Array, buffer: int) -> Array:
+    """Return the rows that may train a model of which the marked rows are a test."""
+    return np.flatnonzero(~(near(X, tested, buffer) if isinstance(X, Pixels) else tested))
+
+
+def groups_of(X: Any, groups: Any) -> Any:
+    """Return the given groups, or else any that the rows carry."""
+    return X.groups if groups is None and isinstance(X, Pixels) else groups
+
+
+def several_groups(X: Any, groups: Any) -> Array | None:
+    """Return `groups_of` the rows, or None if they make fewer than two."""
+    groups = groups_of(X, groups)
+    if groups is None or len(pd.unique(groups := column_or_1d(groups))) < 2:
+        return None
+    return groups

@@ -92,7 +92,7 @@ def take_threads() -> Iterator[int]:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """Return this process's helpers: starting a thread for each call would cost too much."""
+    """Return this process's threads: starting a thread for each call would cost too much."""
     return ThreadPoolExecutor(os.cpu_count(), "sk_hsi")
 
 
@@ -112,12 +112,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             deque(waiting, maxlen=0)
 
     with take_threads() as n_threads:
-        n_helpers = min(n_threads, len(items)) - 1
-        helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+        n_others = min(n_threads, len(items)) - 1
+        others = [_pool(os.getpid()).submit(work) for _ in range(n_others)]
         try:
             work()
         finally:
-            wait(helpers)
-        for helper in helpers:
-            helper.result()
+            wait(others)
+        for other in others:
+            other.result()
     return results

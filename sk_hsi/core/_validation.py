@@ -70,7 +70,7 @@ def _needs_no_validation(estimator: Any, X: Any) -> bool:
 def check_table(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Table:
     """Validate ``X`` and return it as `Pixels` or a numeric array.
 
-    The array is neither converted nor searched for NaN here: the helpers in ``_blocks`` do both
+    The array is neither converted nor searched for NaN here: the functions in ``_blocks`` do both
     as they read it.
     """
     if isinstance(X, Cube) or getattr(X, "ndim", 2) == 3:

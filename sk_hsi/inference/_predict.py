@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
+from ..core._chain import require_classifier
 from ..core._cube import Cube, as_cube, is_several
 from ..io import read_cube
 from ..io._labels import open_plane
@@ -31,7 +31,7 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _open(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
+def open_source(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
     """Return a cube, or the path of a raw frame, and the files behind it."""
     if sensor is not None and Path(path).suffix.lower() != ".mat":
         with reading(path) as file:
@@ -42,7 +42,7 @@ def _open(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
     return cube, cube.files
 
 
-def _cube_for(source: Any, sensor: Any) -> Cube:
+def cube_for(source: Any, sensor: Any) -> Cube:
     """Demosaic a raw frame, or wrap an array."""
     if _is_path(source):
         source = open_plane(source).data[:]
@@ -161,9 +161,7 @@ def predict_map(
     array([[1, 0, 2]])
     """
     model = load_model(model) if _is_path(model) else model
-    if not hasattr(model, "classes_"):
-        check_is_fitted(model)
-        raise ValueError("predict_map needs a classifier, or a search fitted with refit=True.")
+    require_classifier(model, "predict_map")
     if probabilities and not hasattr(model, "predict_proba"):
         raise ValueError("This model gives no probabilities: it has no predict_proba.")
     several = is_several(cube) or (isinstance(cube, list | tuple) and _is_path(cube[0]))
@@ -177,11 +175,13 @@ def predict_map(
     _check_distinct(outputs + shares)
     sensor = getattr(model, "sensor_", None)
     # Files are opened first, so that no output can replace one that is yet to be read.
-    opened = [_open(s, sensor) if _is_path(s) else (s, getattr(s, "files", ())) for s in sources]
+    opened = [
+        open_source(s, sensor) if _is_path(s) else (s, getattr(s, "files", ())) for s in sources
+    ]
     inputs = [file for _, files in opened for file in files]
     legend = legend_of(model, class_names, colours)
     maps = [
-        _predict_one(model, _cube_for(source, sensor), path, share, fill, legend, progress, inputs)
+        _predict_one(model, cube_for(source, sensor), path, share, fill, legend, progress, inputs)
         for (source, _), path, share in zip(opened, outputs, shares, strict=True)
     ]
     return maps if several else maps[0]

@@ -18,7 +18,7 @@ from ._model import Legend
 Sink = Callable[[slice, Array, Any], None]
 
 
-def _place(target: Array, known: Array, results: Any) -> Array:
+def place_results(target: Array, known: Array, results: Any) -> Array:
     """Put a strip's results in their pixels, and leave the others as they are."""
     if known.all():
         target[:] = results.reshape(target.shape)
@@ -31,7 +31,7 @@ def memory_sink(target: Array) -> Sink:
     """Fill an array of the whole image's size."""
 
     def take(lines: slice, known: Array, results: Any) -> None:
-        _place(target[lines], known, results)
+        place_results(target[lines], known, results)
 
     return take
 
@@ -72,7 +72,7 @@ def label_file(
 
         def take(lines: slice, known: Array, results: Any) -> None:
             found = numbers[order[np.searchsorted(classes, results, sorter=order)]]
-            write(lines.start, _place(np.full(known.shape, nodata), known, found))
+            write(lines.start, place_results(np.full(known.shape, nodata), known, found))
 
         yield take
 
@@ -87,6 +87,6 @@ def probability_file(
 
         def take(lines: slice, known: Array, results: Any) -> None:
             empty = np.full((*known.shape, len(bands)), np.nan, np.float32)
-            write(lines.start, _place(empty, known, results))
+            write(lines.start, place_results(empty, known, results))
 
         yield take

@@ -15,7 +15,7 @@ from ..core._image import CubeImage
 from ..core._pixels import Pixels
 from ..core._workspace import Workspace
 from ..io._write import cube_writer
-from ._sinks import _place
+from ._sinks import place_results
 from ._strips import CACHE_BYTES, STRIP_VALUES, predict_strips
 
 # What a saved model knows beside its steps.
@@ -86,5 +86,5 @@ def write_transformed(
     with cube_writer(path, like) as write:
         for lines, known, results in chain(waiting, strips):
             values = np.full((*known.shape, like.shape[2]), np.nan, like.dtype)
-            write(lines.start, _place(values, known, results[0]) if results else values)
+            write(lines.start, place_results(values, known, results[0]) if results else values)
     return like.shape

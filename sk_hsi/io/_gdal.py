@@ -20,13 +20,13 @@ Coordinates = tuple[str | None, tuple[float, ...] | None]
 _filters = threading.Lock()
 
 
-def _open(path: Path | str, driver: str) -> Any:
+def open_gdal(path: Path | str, driver: str, mode: str = "r", **profile: Any) -> Any:
     """Open with this driver alone: a file in another format could point GDAL anywhere."""
     import rasterio
 
     with _filters, warnings.catch_warnings():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        return rasterio.open(path, driver=driver)
+        return rasterio.open(path, mode, driver=driver, **profile)
 
 
 def _coordinates(source: Any) -> Coordinates:
@@ -42,7 +42,7 @@ def header_coordinates(driver: str, texts: dict[str, bytes]) -> Coordinates:
     with ExitStack() as stack, decoding("a header with valid map coordinates"):
         for suffix, content in {**texts, ".bil": bytes(2)}.items():
             file = stack.enter_context(MemoryFile(content, folder, f"image{suffix}"))
-        with _open(file.name, driver) as source:
+        with open_gdal(file.name, driver) as source:
             return _coordinates(source)
 
 
@@ -59,7 +59,7 @@ class TiffArray(ChunkedArray):
 
     def _decode(self, start: int, stop: int) -> Array:
         window = (start, stop), (0, self.shape[1])
-        with decoding(f"a whole GeoTIFF ({self.path})"), _open(self.path, "GTiff") as source:
+        with decoding(f"a whole GeoTIFF ({self.path})"), open_gdal(self.path, "GTiff") as source:
             values = source.read(window=window, out_dtype=self.dtype)
             if self._masked:
                 values[:, source.read_masks(1, window=window) == 0] = np.nan
@@ -130,7 +130,7 @@ def open_tiff(path: Path) -> Raster:
     from rasterio.enums import ColorInterp
 
     with decoding("a TIFF file"):
-        source = _open(path, "GTiff")
+        source = open_gdal(path, "GTiff")
     with source:
         _check_tiff(path, source)
         raster = Raster(

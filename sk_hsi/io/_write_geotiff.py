@@ -1,7 +1,6 @@
 """Write a GeoTIFF through GDAL."""
 
 import json
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from xml.etree import ElementTree
 
 from ..core._blocks import Array
 from ..core._files import PathLike, atomic_write
+from ._gdal import open_gdal
 from ._write_layout import Layout, WriteLines
 
 GEOTIFF_SUFFIXES = (".tif", ".tiff")
@@ -22,7 +22,6 @@ def geotiff_writer(path: Path, layout: Layout, inputs: Iterable[PathLike]) -> It
     sidecars = [path.name + suffix for suffix in (".aux.xml", ".ovr", ".msk", ".vat.dbf", "w")]
     sidecars.append(path.stem + ".tfw")
     profile = {
-        "driver": "GTiff",
         "height": rows,
         "width": cols,
         "count": bands,
@@ -37,7 +36,7 @@ def geotiff_writer(path: Path, layout: Layout, inputs: Iterable[PathLike]) -> It
         "bigtiff": "if_safer",
     }
     with atomic_write(path, inputs, sidecars) as partial:
-        with _open(partial, "w", **profile, **layout.place()) as image:
+        with open_gdal(partial, "GTiff", "w", **profile, **layout.place()) as image:
             _describe(image, layout)
 
             def write(start: int, values: Array) -> None:
@@ -46,18 +45,10 @@ def geotiff_writer(path: Path, layout: Layout, inputs: Iterable[PathLike]) -> It
 
             yield write
         # Closing does not raise when the disk is full, but reading what was lost does.
-        with _open(partial) as image:
+        with open_gdal(partial, "GTiff") as image:
             image.read(bands, window=((rows - 1, rows), (0, cols)))
         if layout.class_names and (legend := layout.legend()):
             _write_categories(partial, [name for name, _ in legend])
-
-
-def _open(path: Path, mode: str = "r", **profile: Any) -> Any:
-    import rasterio
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        return rasterio.open(path, mode, **profile)
 
 
 def _describe(image: Any, layout: Layout) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
+from ..core._text import plain_data
 
 # Each score's heading and format.
 SCORES = {
@@ -24,11 +25,6 @@ COMPANIONS = {
 
 def _ratio(top: Any, bottom: Any) -> Array:
     return top / np.where(bottom, bottom, np.nan)
-
-
-def _plain(values: dict[Any, Any]) -> dict[str, Any]:
-    """Replace NaN, which JSON lacks."""
-    return {name: None if pd.isna(value) else value for name, value in values.items()}
 
 
 def _cell(value: float, style: str) -> str:
@@ -154,10 +150,10 @@ class AccuracyReport:
         companions = {name: getattr(self, name) for name in COMPANIONS}
         return {
             "n_tested": int(self.support.sum()),
-            **_plain(self.scores),
-            "spread": _plain(self.spread),
-            "folds": [_plain(fold.scores) for fold in self.folds],
-            "classes": [_plain(row) for row in self.per_class.reset_index().to_dict("records")],
+            **plain_data(self.scores),
+            "spread": plain_data(self.spread),
+            "folds": [plain_data(fold.scores) for fold in self.folds],
+            "classes": [plain_data(row) for row in self.per_class.reset_index().to_dict("records")],
             "confusion": self.confusion.tolist(),
             **{name: other and other.to_dict() for name, other in companions.items()},
             "overlap": self.overlap,

@@ -22,16 +22,12 @@ from ..core._sklearn import (
     take_rows,
     warn_or_raise_about_fit_failures,
 )
+from ..core._text import short_name
 from ..core._validation import match_bands, remember_bands
 from ._cap import cap_rows
 from ._guards import Split, check_image_is_kept, safe_splits, untestable_classes
 from ._prefixes import Candidate, Job, Result
 from ._workers import stay_here
-
-
-def short_name(value: Any) -> str:
-    """Name a parameter's value for a leaderboard."""
-    return " ".join(str(value).split())
 
 
 class BasePipelineSearch(BaseSearchCV):
@@ -161,6 +157,14 @@ class BasePipelineSearch(BaseSearchCV):
         # of stock steps cannot pick its training bands from new Pixels, so the search does.
         return super()._wrap_namespace_error(name, call, match_bands(self, X))
 
+    def _ranking_metric(self, metric: str | None = None) -> str:
+        ranks = (key for key in self.cv_results_ if key.startswith("rank_test_"))
+        known = [key.removeprefix("rank_test_") for key in ranks]
+        metric = metric or (self.refit if self.refit in known else known[0])
+        if metric not in known:
+            raise ValueError(f"metric must be one of {known}, not {metric!r}.")
+        return metric
+
     def leaderboard(self, metric: str | None = None) -> pd.DataFrame:
         """Return the candidates, best first.
 
@@ -176,11 +180,7 @@ class BasePipelineSearch(BaseSearchCV):
             the ``seconds`` that one fit would take alone, and the cause of any ``error``.
         """
         check_is_fitted(self, "cv_results_")
-        results = self.cv_results_
-        known = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
-        metric = metric or (self.refit if self.refit in known else known[0])
-        if metric not in known:
-            raise ValueError(f"metric must be one of {known}, not {metric!r}.")
+        results, metric = self.cv_results_, self._ranking_metric(metric)
         params = [{k: short_name(v) for k, v in one.items()} for one in results["params"]]
         board = pd.DataFrame(
             {

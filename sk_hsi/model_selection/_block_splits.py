@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, check_scalar
 from ..core._blocks import Array
 from ..core._classes import has_classes
 from ..core._pixels import Pixels
-from ..core._positions import blocks_of, near, require_positions
+from ..core._positions import beyond_buffer, blocks_of, require_positions
 
 
 def group_dealer(y: Any, n_splits: int) -> Any:
@@ -89,7 +89,7 @@ def training_rows(X: Pixels, test: Array, buffer: int) -> Array:
     """Return the rows that lie further than ``buffer`` from every test row."""
     tested = np.zeros(len(X), bool)
     tested[test] = True
-    train = np.flatnonzero(~near(X, tested, buffer))
+    train = beyond_buffer(X, tested, buffer)
     if not len(train):
         raise ValueError(f"A buffer of {buffer} leaves nothing to train on; use larger blocks.")
     return train

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..core._blocks import Array
 from ..core._classes import has_classes, turns
-from ..core._pixels import Pixels
+from ..core._positions import groups_of
 
 
 def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:
@@ -23,9 +23,7 @@ def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:
 
 def cap_rows(row_sets: list[Array], X: Any, y: Any, groups: Any, limit: int) -> list[Array]:
     """Thin each set of row numbers to at most ``limit`` rows of each group."""
-    if groups is None and isinstance(X, Pixels):
-        groups = X.groups
-    if groups is None:
+    if (groups := groups_of(X, groups)) is None:
         raise ValueError("max_per_group needs groups. Pass groups=, or use labelled_pixels.")
     groups, classes = (
         pd.factorize(np.asarray(values).reshape(-1), use_na_sentinel=False)[0]

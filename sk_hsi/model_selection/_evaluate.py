@@ -6,28 +6,20 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted
 
 from ..core._blocks import Array
+from ..core._chain import require_classifier
 from ..core._classes import require_classes
 from ..core._pixels import Pixels
+from ..core._positions import several_groups
 from ..core._sklearn import BaseSearchCV, take_rows
 from ..metrics import AccuracyReport, accuracy_report
 from ._guards import Split, check_image_is_kept, safe_splits, untestable_classes
 from ._leakage import guess_from_coordinates, neighbour_overlap
 from ._masking import predict_rows
-
-
-def _objects(X: Any, groups: Any) -> Array | None:
-    """Return the given groups, or those that the rows carry, if there are several."""
-    groups = X.groups if groups is None and isinstance(X, Pixels) else groups
-    if groups is None or len(pd.unique(groups := column_or_1d(groups))) < 2:
-        return None
-    return groups
 
 
 def _test_fold(model: Any, X: Any, y: Array, groups: Any, split: Split) -> tuple[Array, Array]:
@@ -101,7 +93,7 @@ def cross_val_report(
     splits = [(numbers[train], numbers[test]) for train, test in given]
     if isinstance(X, Pixels):
         check_image_is_kept(estimator)
-    objects, sizes = _objects(X, groups), [len(test) for _, test in splits]
+    objects, sizes = several_groups(X, groups), [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
     def report(guesses: Any, **more: Any) -> AccuracyReport:
@@ -159,13 +151,11 @@ def holdout_report(
     >>> report.overall_accuracy, report.untestable_classes
     (0.75, [3])
     """
-    if not hasattr(model, "classes_"):
-        check_is_fitted(model)
-        raise ValueError("holdout_report needs a classifier, or a search fitted with refit=True.")
+    require_classifier(model, "holdout_report")
     y = require_classes(y)
     check_consistent_length(X, y, groups)
     predicted, masked = predict_rows(model, X)
     names = getattr(model, "class_names_", None) if class_names is None else class_names
-    objects = _objects(X, groups)
+    objects = several_groups(X, groups)
     report = accuracy_report(y, predicted, groups=objects, masked=masked, class_names=names)
     return replace(report, untestable_classes=np.setdiff1d(y, model.classes_).tolist())

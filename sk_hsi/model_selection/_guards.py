@@ -18,6 +18,7 @@ from ..core._classes import has_classes
 from ..core._cube import Cube
 from ..core._drop_rows import DropRows
 from ..core._pixels import Pixels
+from ..core._positions import groups_of
 from ..core._sklearn import get_output_config
 from ._block_splits import SpatialKFold, group_dealer
 
@@ -32,9 +33,8 @@ def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]
             "labelled_pixels(cube, labels)."
         )
     check_consistent_length(X, y, groups)
-    carried = X.groups if isinstance(X, Pixels) else None
     if cv is None or isinstance(cv, Integral):
-        groups = carried if groups is None else groups
+        groups = groups_of(X, groups)
         n_groups = 0 if groups is None else len(pd.unique(np.asarray(groups)))
         if n_groups > 1:
             n_splits = int(cv or min(n_groups, 5))
@@ -48,8 +48,8 @@ def safe_splits(cv: Any, X: Any, y: Any, groups: Any) -> tuple[Any, list[Split]]
                 "independent, say so with a splitter such as cv=StratifiedKFold()."
             )
     cv = check_cv(cv)
-    if groups is None and get_routing_for_object(cv).consumes("split", ["groups"]):
-        groups = carried
+    if get_routing_for_object(cv).consumes("split", ["groups"]):
+        groups = groups_of(X, groups)
     splits = [(np.asarray(train), np.asarray(test)) for train, test in cv.split(X, y, groups)]
     if not splits:
         raise ValueError("The cross-validation gave no folds.")

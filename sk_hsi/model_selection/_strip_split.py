@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from ..core._blocks import Array
-from ..core._positions import require_positions
+from ..core._positions import groups_of, require_positions
 
 
 class Strips(NamedTuple):
@@ -85,8 +85,7 @@ def strip_split(
         raise ValueError(f"Only the validation strip may be empty, but sizes is {sizes}.")
     if axis not in (0, 1):
         raise ValueError(f"axis must be 0 or 1, not {axis!r}.")
-    groups = pixels.groups if groups is None else groups
-    if groups is None:
+    if (groups := groups_of(pixels, groups)) is None:
         raise ValueError("X carries no objects. Pass groups, or make X with labelled_pixels.")
     check_consistent_length(pixels, groups)
     objects = pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]

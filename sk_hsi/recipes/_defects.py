@@ -8,9 +8,8 @@ from ..cleaning import ExposureFilter, SpikeRemover
 from ..cleaning._dead import MIN_LINES, find_dead, repair_dead
 from ..core import Cube, to_pixels
 from ..core._blocks import Array, sample_rows
-from ..core._covariance import Covariance
+from ..core._covariance import Covariance, principal_axes
 from ..core._image import Strip
-from ..core._threads import take_threads
 from ..reduction._noise import regression_noise
 
 # The number of directions that hold most of a scene's spectra.
@@ -86,9 +85,7 @@ def saturation(raw: Array, repaired: Array) -> float:
 
 def _scene_axes(data: Covariance) -> Array:
     """Return the leading principal axes, as columns."""
-    with take_threads():
-        axes = np.linalg.eigh(data.matrix)[1][:, ::-1]
-    return axes[:, : min(SCENE_RANK, (len(axes) + 1) // 2)]
+    return principal_axes(data.matrix, min(SCENE_RANK, (len(data.mean) + 1) // 2))[1].T
 
 
 def stripes(strips: Sequence[Strip]) -> Array:

@@ -16,6 +16,7 @@ from ..core._blocks import Array
 from ..core._convert import check_same_bands
 from ..core._cube import Cube, as_cubes
 from ..core._image import Strip
+from ..core._text import number_ranges, plain_data
 from ..preprocessing import SNV, BandSelector
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
@@ -33,16 +34,6 @@ LIMITS = {
     "stripes": (0.01, "signal"),
     "noise": (0.04, "signal"),
 }
-
-
-def _plain(value: Any) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
-def _ranges(numbers: Array) -> str:
-    """Write sorted numbers as ``"3, 7-9"``."""
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,11 +117,11 @@ class Diagnosis:
             "n_examined": self.n_examined,
             "defects": self.defects,
             "steps": [type(step).__name__ for _, step, _ in self._treatments()],
-            "measures": {name: _plain(value) for name, value in self.measures.items()},
-            "limits": {name: _plain(value) for name, value in self.limits.items()},
+            "measures": plain_data(self.measures),
+            "limits": plain_data(self.limits),
             "bad_bands": self.bad_bands.tolist(),
             "missing_bands": self.missing_bands.tolist(),
-            "bands": {str(name): list(map(_plain, column)) for name, column in self.bands.items()},
+            "bands": plain_data(self.bands.to_dict("list")),
         }
 
     def __repr__(self) -> str:
@@ -147,7 +138,7 @@ class Diagnosis:
             )
         for title, bands in ("Bad", self.bad_bands), ("Missing", self.missing_bands):
             if len(bands):
-                lines.append(textwrap.fill(f"{title} bands, from 0: {_ranges(bands)}", 78))
+                lines.append(textwrap.fill(f"{title} bands, from 0: {number_ranges(bands)}", 78))
         return "\n".join(lines)
 
 

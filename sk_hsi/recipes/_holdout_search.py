@@ -12,21 +12,21 @@ from imblearn.pipeline import Pipeline
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils import check_consistent_length, check_scalar
 
 from ..core._blocks import Array, check_finite
-from ..core._chain import is_skipped
+from ..core._chain import active_steps
 from ..core._classes import require_classes
 from ..core._files import PathLike
 from ..core._pixels import Pixels
-from ..core._positions import blocks_of
+from ..core._positions import beyond_buffer, blocks_of, several_groups
 from ..core._sklearn import take_rows
 from ..core._validation import remember_bands
 from ..model_selection import OptunaPipelineSearchCV, PipelineSearchCV, cross_val_report
 from ..model_selection._cap import cap_rows
 from ..model_selection._masking import predict_rows
 from ._diagnosis import diagnose
-from ._holdout_split import beyond_buffer, cubes_without, held_out_rows, search_folds
+from ._holdout_split import cubes_without, held_out_rows, search_folds
 from ._outcome import SearchOutcome
 from ._space import as_distributions, as_grid, default_space, expand, wants_diagnosis
 
@@ -45,8 +45,7 @@ def accuracy_with_masks(model: Any, X: Any, y: Array) -> float:
 
 
 def _groups(X: Any, groups: Any, buffer: int, notes: list[str]) -> Array:
-    groups = X.groups if groups is None and isinstance(X, Pixels) else groups
-    if groups is not None and len(pd.unique(groups := column_or_1d(groups))) > 1:
+    if (groups := several_groups(X, groups)) is not None:
         return groups
     if not isinstance(X, Pixels):
         raise ValueError("A table needs groups that tell which rows come from the same sample.")
@@ -205,7 +204,7 @@ def holdout_search(
         if not isinstance(X, Pixels):
             raise ValueError("The diagnosis needs images. For a table, take it out of the space.")
         diagnosis = diagnose(cubes_without(seen, X[test]))
-        treatment = [step for step in diagnosis.make_pipeline().steps if not is_skipped(step[1])]
+        treatment = active_steps(diagnosis.make_pipeline())
     pipeline, branches = expand(space, treatment, seed)
     search: Any
     if n_trials is None and timeout is None:
@@ -229,8 +228,7 @@ def holdout_search(
 
     rows = np.arange(len(y))
     rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
-    steps = [step for step in search.best_estimator_.steps if not is_skipped(step[1])]
-    model = clone(Pipeline(steps)).fit(take_rows(X, rows), y[rows])
+    model = clone(Pipeline(active_steps(search.best_estimator_))).fit(take_rows(X, rows), y[rows])
     # A stock classifier keeps no record of its bands.
     remember_bands(model, X)
 

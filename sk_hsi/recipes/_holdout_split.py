@@ -9,7 +9,7 @@ import pandas as pd
 from ..core._blocks import Array
 from ..core._cube import Cube
 from ..core._pixels import Pixels
-from ..core._positions import near
+from ..core._positions import beyond_buffer
 from ..model_selection import SpatialKFold
 from ..model_selection._block_splits import group_dealer
 from ..model_selection._guards import Split
@@ -33,11 +33,6 @@ def held_out_rows(y: Array, groups: Array, seed: int) -> Array:
         if more.max() <= MOST_HELD and (nearer or np.any(more[held == 0])):
             chosen[group], held = True, more
     return chosen[groups]
-
-
-def beyond_buffer(X: Any, tested: Array, buffer: int) -> Array:
-    """Return the rows that may train a model of which the marked rows are a test."""
-    return np.flatnonzero(~(near(X, tested, buffer) if isinstance(X, Pixels) else tested))
 
 
 def _fair(X: Any, y: Array, tests: Any, buffer: int) -> list[Split]:

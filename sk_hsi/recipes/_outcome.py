@@ -10,8 +10,8 @@ from imblearn.pipeline import Pipeline
 from ..core import Pixelwise
 from ..core._blocks import Array
 from ..core._chain import is_skipped
+from ..core._text import short_name
 from ..metrics import AccuracyReport
-from ..model_selection._base_search import short_name
 from ._diagnosis import Diagnosis
 from ._space import COLUMNS
 

@@ -10,16 +10,15 @@ from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from ..classifiers._base import Classifier
-from ..core._base import require_images
-from ..core._blocks import Array, check_finite
+from ..core._base import as_images
+from ..core._blocks import Array
 from ..core._classes import spread_over_classes
-from ..core._convert import table_as_images
 from ..core._covariance import Covariance, scaled_eigh
 from ..core._linear import project
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval, fit_context
 from ..core._threads import parallel_map
-from ..core._validation import Table, check_table
+from ..core._validation import check_table
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
 from ._inner_folds import inner_folds
@@ -142,12 +141,6 @@ class SpectralSpatialClassifier(Classifier):
     def _uses_image(self) -> bool:
         return True
 
-    def _pixels(self, X: Table) -> Pixels:
-        if not isinstance(X, Pixels) and self.image_shape is not None:
-            check_finite(X)
-            X = table_as_images(X, self.image_shape)
-        return require_images(self, X)
-
     def _views(self, X: Pixels, components: Pixels) -> dict[str, Array]:
         views = {
             "bands": project(np.asarray(X), *self.bands_),
@@ -174,7 +167,7 @@ class SpectralSpatialClassifier(Classifier):
         table, classes = self._training_data(X, y)
         rng = check_random_state(self.random_state)
         rows = spread_over_classes(classes, self.max_samples, rng)
-        pixels, classes = self._pixels(table)[rows], classes[rows]
+        pixels, classes = as_images(self, table)[rows], classes[rows]
         self.bands_ = band_components(np.asarray(pixels))
         self.mnf_ = MNF(min(self.n_components, pixels.n_bands), fit_on="images")
         components = self.mnf_.set_output(transform="default").fit_transform(pixels)
@@ -209,7 +202,7 @@ class SpectralSpatialClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
-        pixels = self._pixels(check_table(self, X, reset=False))
+        pixels = as_images(self, check_table(self, X, reset=False))
         views = self._views(pixels, self.mnf_.transform(pixels))
         scores = sum(weight * ridge_scores(views[v], ridge) for v, weight, ridge in self.members_)
         return softmax(scores, axis=1)

@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA, FastICA
 from sklearn.manifold import Isomap
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.multiclass import type_of_target
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
 from ..core._blocks import Array, as_float
+from ..core._classes import has_classes
 from ..core._sklearn import HasMethods, Interval, StrOptions
 from ..metrics._separability import class_moments
 from ._entropy import entropy_deviations
@@ -21,16 +21,15 @@ from ._mnf import MNF
 from ._strategies import before_floor, differing_means, levelled_off, separability
 
 SUPERVISED = ("signatures", "separability")
-CLASSES = ("binary", "multiclass")
 
 
-def has_classes(y: Any) -> bool:
+def has_classes_to_compare(y: Any) -> bool:
     """Tell whether ``y`` holds classes to compare, and not nothing or a measured quantity."""
     y = np.squeeze(np.asarray(y))
     if y.ndim != 1:
         return False
     values = np.unique(y)
-    return 1 < len(values) <= len(y) / 2 and type_of_target(values[:20]) in CLASSES
+    return 1 < len(values) <= len(y) / 2 and has_classes(values[:20])
 
 
 def components_of(reducer: Any, X: Array) -> Array:
@@ -163,7 +162,7 @@ class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
             raise ValueError(f"{type(reducer).__name__} has no n_components to choose.")
         self.strategy_ = self.strategy
         if self.strategy == "auto":
-            self.strategy_ = "signatures" if has_classes(y) else "eigenvalues"
+            self.strategy_ = "signatures" if has_classes_to_compare(y) else "eigenvalues"
         possible = max(min(X.shape[1], len(X) - 1), 1)
         most = min(self.max_components, possible)
         if isinstance(reducer, Isomap):

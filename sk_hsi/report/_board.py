@@ -12,9 +12,9 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from ..core._blocks import Array
-from ..core._chain import is_skipped
+from ..core._chain import active_steps, is_skipped
 from ..core._pixelwise import Pixelwise
-from ..model_selection._base_search import short_name
+from ..core._text import short_name
 
 # More values of a number than this are put into ranges.
 MAX_VALUES, N_RANGES = 8, 4
@@ -52,7 +52,7 @@ class Choice:
 def label(value: Any) -> str:
     """Name a step or a parameter's value."""
     if isinstance(value, Pipeline):
-        return " → ".join(label(step) for _, step in value.steps if not is_skipped(step))
+        return " → ".join(label(step) for _, step in active_steps(value))
     if isinstance(value, Pixelwise):
         return label(value.transformer)
     if isinstance(value, float):
@@ -97,8 +97,7 @@ class Board:
 
     def __init__(self, search: Any) -> None:
         results, table = search.cv_results_, search.leaderboard()
-        known = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
-        key = search.refit if search.refit in known else known[0]
+        key = search._ranking_metric()
         scoring = search.scoring if key == "score" else key
         if scoring is None and is_classifier(search.estimator):
             scoring = "accuracy"

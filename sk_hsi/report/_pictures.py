@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 from ..classifiers._wrapper import ImageClassifier
 from ..core._blocks import Array
 from ..core._chain import prediction_steps
+from ..core._classes import turns
 from ..core._pixels import Pixels
 from ..core._sklearn import take_rows
 from ..core._validation import match_bands, wavelengths_of
@@ -146,8 +147,8 @@ def draw_spectra(
     rows = np.flatnonzero(np.isin(X.image, images)) if images else np.arange(len(y))
     # A table that stands for whole images cannot be sampled.
     if not any(getattr(step, "image_shape", None) for step in steps):
-        shuffled = pd.Series(np.random.default_rng(0).permutation(rows))
-        rows = np.sort(shuffled.groupby(y[shuffled]).head(SPECTRA_PER_CLASS))
+        rows = np.random.default_rng(0).permutation(rows)
+        rows = np.sort(rows[turns(y[rows]) < SPECTRA_PER_CLASS])
     sample = take_rows(X, rows)
     if hasattr(model, "bands_in_"):
         sample = match_bands(model, sample)

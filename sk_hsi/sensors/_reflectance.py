@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core._base import SpatialStep, require_images
+from ..core._base import SpatialStep, as_images, require_images
 from ..core._blocks import Array, as_float, float_dtype, rows_per_block, sum_blocks
 from ..core._cube import Cube, as_cube, is_several
 from ..core._image import MASKED, Image, Strip
@@ -235,7 +235,7 @@ class ReflectanceCalibrator(SpatialStep):
     def _transform(self, X: Table) -> Table:
         if self.gain_.shape[:2] == self.dark_.shape[:2] == (1, 1) and not isinstance(X, Pixels):
             return self._reflectance(X, *np.zeros((2, len(X)), np.intp))[0]
-        pixels = require_images(self, self._with_images(X))
+        pixels = as_images(self, X)
         for image in pixels.touched_images().values():
             self._survey(image)
         values, empty = self._reflectance(np.asarray(X), pixels.row, pixels.col)

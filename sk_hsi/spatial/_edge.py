@@ -9,12 +9,11 @@ import numpy as np
 
 from ..core._base import SpatialStep
 from ..core._blocks import Array
-from ..core._covariance import Covariance
+from ..core._covariance import Covariance, principal_axes
 from ..core._image import Strip
 from ..core._linear import project
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval, StrOptions
-from ..core._threads import take_threads
 from ._domain_transform import REACH, Links, domain_transform, feedback, guide_steps
 
 
@@ -95,13 +94,12 @@ class EdgePreservingFilter(SpatialStep):
         data = Covariance(X.n_bands)
         for part in X.whole_images() if self.fit_on == "images" else [X]:
             data.add(np.asarray(part))
-        with take_threads():
-            variances, axes = np.linalg.eigh(data.matrix)
-        self.mean_, self.guide_ = data.mean, axes[:, ::-1][:, : self.n_guides].copy()
+        variances, axes = principal_axes(data.matrix, self.n_guides)
+        self.mean_, self.guide_ = data.mean, axes.T.copy()
         steps = np.concatenate(list(self._training_steps(X)))
         steps = steps[np.isfinite(steps)]
         # In an image free of noise most neighbours are equal, and any change is an edge.
-        least = 1e-3 * math.sqrt(max(variances[-1], 0)) or 1.0
+        least = 1e-3 * math.sqrt(variances[0]) or 1.0
         self.step_ = max(float(np.median(steps)) if len(steps) else 0.0, least)
 
     def _training_steps(self, X: Pixels) -> Iterator[Array]:
