@@ -159,7 +159,16 @@ def transformed_divergence(X: Any, y: Any) -> pd.DataFrame:
 def jeffries_matusita(X: Any, y: Any) -> pd.DataFrame:
     """Return ``2 (1 - exp(-B))`` for each pair of classes, ``B`` being `bhattacharyya`.
 
-    Parameters, result and small classes are as for `transformed_divergence`.
+    Masked rows and small classes are treated as in `transformed_divergence`.
+
+    Parameters
+    ----------
+    X : Pixels or array-like of shape (n_pixels, n_bands)
+    y : array-like of shape (n_pixels,)
+
+    Returns
+    -------
+    DataFrame of shape (n_classes, n_classes)
 
     References
     ----------
@@ -179,7 +188,16 @@ def bhattacharyya(X: Any, y: Any) -> pd.DataFrame:
     """Return the Bhattacharyya distance of each pair of classes.
 
     It has no upper bound, so it still ranks pairs for which the other two measures have reached
-    2. Parameters, result and small classes are as for `transformed_divergence`.
+    2. Masked rows and small classes are treated as in `transformed_divergence`.
+
+    Parameters
+    ----------
+    X : Pixels or array-like of shape (n_pixels, n_bands)
+    y : array-like of shape (n_pixels,)
+
+    Returns
+    -------
+    DataFrame of shape (n_classes, n_classes)
 
     References
     ----------

@@ -24,6 +24,10 @@ def spectral_angle(a: ArrayLike, b: ArrayLike) -> Array:
     a, b : array-like of shape (..., n_bands)
         Broadcast against each other. An all-zero spectrum is at a right angle to all others.
 
+    Returns
+    -------
+    ndarray of shape (...)
+
     References
     ----------
     Kruse et al., "The spectral image processing system (SIPS)", Remote Sens. Environ., 1993.
@@ -52,6 +56,10 @@ def sid(a: ArrayLike, b: ArrayLike) -> Array:
     a, b : array-like of shape (..., n_bands)
         Positive values, broadcast against each other.
 
+    Returns
+    -------
+    ndarray of shape (...)
+
     References
     ----------
     Chang, "An information-theoretic approach to spectral variability, similarity, and
@@ -78,6 +86,10 @@ def sid_sam(a: ArrayLike, b: ArrayLike) -> Array:
     ----------
     a, b : array-like of shape (..., n_bands)
         Positive values, broadcast against each other.
+
+    Returns
+    -------
+    ndarray of shape (...)
 
     References
     ----------

@@ -32,8 +32,8 @@ class ReduceAndClassify(Classifier):
 
     Parameters
     ----------
-    reducer : estimator, default=MNF()
-        Any that `ComponentSelector` takes.
+    reducer : estimator, optional
+        Any that `ComponentSelector` takes; by default `MNF`.
     classifier : estimator, optional
         By default an RBF SVM with ``C=100`` on standardised components.
 
@@ -47,7 +47,7 @@ class ReduceAndClassify(Classifier):
 
     References
     ----------
-    Richards, "Remote Sensing Digital Image Analysis", Springer, for the distance. The rule for
+    Richards, "Remote Sensing Digital Image Analysis", 2013, for the distance. The rule for
     where it levels off is ours.
 
     Examples

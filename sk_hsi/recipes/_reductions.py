@@ -39,7 +39,8 @@ def compare_spectral_regions(
         As in `SpectralDivision`.
     n_components : int or list of int, default=3
         One number for all regions, or one for each.
-    reducer : transformer with ``n_components``, default=MNF()
+    reducer : transformer, optional
+        Any that has ``n_components``; by default `MNF`.
 
     Returns
     -------

@@ -71,9 +71,9 @@ class ComponentSelector(NewFeaturesMixin, PixelwiseStep, SpatialStep):
 
     Parameters
     ----------
-    reducer : estimator, default=MNF()
-        `MNF`, `ICA`, `NWFE`, `LandmarkIsomap`, or scikit-learn's ``PCA``, ``FastICA`` or
-        ``Isomap``. Its own ``n_components`` is ignored, and `ICA` stands in for ``FastICA``.
+    reducer : estimator, optional
+        `MNF` (the default), `ICA`, `NWFE`, `LandmarkIsomap`, or scikit-learn's ``PCA``, ``FastICA``
+        or ``Isomap``. Its own ``n_components`` is ignored, and `ICA` stands in for ``FastICA``.
         The first k independent components span the first k principal ones, so their number is
         chosen on those.
     strategy : {"auto", "eigenvalues", "entropy", "signatures", "separability"}, default="auto"
