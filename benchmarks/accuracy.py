@@ -4,26 +4,22 @@ Run as ``python -m benchmarks.accuracy [test ...] [model ...]``; by default all.
 ``enmap`` and ``disjoint`` are skipped unless SK_HSI_DATA names their folder.
 """
 
-import os
 import re
 import sys
-from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sk_hsi as hsi
 
+from .data import available, choose, disjoint_masks, enmap_folds, pines_pixels
 from .harness import Case
-
-DATA = Path(os.environ.get("SK_HSI_DATA", ""))
 
 
 def pines(cv):
-    scene = hsi.load_indian_pines()
-    X, y, _ = hsi.labelled_pixels(scene.cube, scene.labels)
+    X, y, _ = pines_pixels()
     return X, y, list(cv.split(X, y))
 
 
@@ -37,27 +33,17 @@ def blocks_test_buffer():
     return X, y, [split[::-1] for split in splits]
 
 
-def enmap():
-    paths = sorted((DATA / "enmap_potsdam/images").glob("*.tif"))
-    if not paths:
-        return None
-    labels = [hsi.read_labels(path.parents[1] / "labels" / path.name) for path in paths]
-    X, y, tiles = hsi.labelled_pixels([hsi.read_cube(path) for path in paths], labels)
-    return X, y, list(GroupKFold(5).split(X, y, tiles))
-
-
 def disjoint():
-    if not (path := DATA / "indian_pines_splits/derived_disjoint_split.npz").is_file():
+    if (masks := disjoint_masks()) is None:
         return None
-    X, y, _ = pines(hsi.PerClassSplit(1, 1))
-    with np.load(path) as maps:
-        return X, y, [[np.flatnonzero(maps[side][X.row, X.col]) for side in ("train", "test")]]
+    X, y, _ = pines_pixels()
+    return X, y, [[np.flatnonzero(mask[X.row, X.col]) for mask in masks]]
 
 
 TESTS = {
     "blocks": blocks,
     "blocks_test_buffer": blocks_test_buffer,
-    "enmap": enmap,
+    "enmap": enmap_folds,
     "disjoint": disjoint,
     "fifty": lambda: pines(hsi.PerClassSplit(50, n_if_small=15)),
     "ten": lambda: pines(hsi.PerClassSplit(10)),
@@ -95,14 +81,9 @@ def cases():
 
 def main(words):
     known = models()
-    if unknown := set(words) - {*TESTS, *known}:
-        sys.exit(f"{sorted(unknown)} are not among {[*TESTS, *known]}.")
-    for test in [word for word in words if word in TESTS] or TESTS:
-        if (loaded := TESTS[test]()) is None:
-            print(f"Skipped {test}: it is not in SK_HSI_DATA.", file=sys.stderr)
-            continue
-        X, y, splits = loaded
-        for name in [word for word in words if word in known] or known:
+    tests, names = choose(words, TESTS, known)
+    for test, (X, y, splits) in available(TESTS, tests):
+        for name in names:
             scores = 100 * cross_val_score(known[name], X, y, cv=splits, error_score="raise")
             print(f"| {test} | {name} | {scores.mean():.1f} ± {scores.std():.1f} |", flush=True)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import sk_hsi as hsi
 
-from .accuracy import DATA
 from .damage import KINDS, damage
+from .data import available, choose, disjoint_masks, enmap_tiles
 from .harness import Case
 
 # A loss of fewer points is within the forest's own spread, and no share of it means anything.
@@ -20,11 +20,10 @@ LEAST_LOSS = 2
 
 def pines():
     """Return the cubes, and the label images of the training and the test pixels."""
-    if not (path := DATA / "indian_pines_splits/derived_disjoint_split.npz").is_file():
+    if (masks := disjoint_masks()) is None:
         return None
     scene = hsi.load_indian_pines()
-    with np.load(path) as maps:
-        return [scene.cube], *([scene.labels * (maps[side] > 0)] for side in ("train", "test"))
+    return [scene.cube], *([scene.labels * mask] for mask in masks)
 
 
 def potatoes():
@@ -37,11 +36,11 @@ def potatoes():
 
 def enmap():
     """Train on every other tile, and test on the rest."""
-    if not (paths := sorted((DATA / "enmap_potsdam/images").glob("*.tif"))):
+    if (tiles := enmap_tiles()) is None:
         return None
-    labels = np.array([hsi.read_labels(path.parents[1] / "labels" / path.name) for path in paths])
-    even = (np.arange(len(paths)) % 2 == 0)[:, None, None]
-    return [hsi.read_cube(path) for path in paths], labels * even, labels * ~even
+    cubes, labels = tiles[0], np.array(tiles[1])
+    even = (np.arange(len(cubes)) % 2 == 0)[:, None, None]
+    return cubes, labels * even, labels * ~even
 
 
 SCENES = {"pines": pines, "potatoes": potatoes, "enmap": enmap}
@@ -71,14 +70,10 @@ def cases():
 
 
 def main(words):
-    if unknown := set(words) - {*SCENES, *KINDS}:
-        sys.exit(f"{sorted(unknown)} are not among {[*SCENES, *KINDS]}.")
+    names, kinds = choose(words, SCENES, KINDS)
     print("| Scene | Damage | Found | Untreated | Treated | Won back |\n|---|---|---|---|---|---|")
-    for name in [word for word in words if word in SCENES] or SCENES:
-        if (scene := SCENES[name]()) is None:
-            print(f"Skipped {name}: it is not in SK_HSI_DATA.", file=sys.stderr)
-            continue
-        for kind in ["clean", *([word for word in words if word in KINDS[1:]] or KINDS[1:])]:
+    for name, scene in available(SCENES, names):
+        for kind in dict.fromkeys(["clean", *kinds]):
             found, untreated, treated = row(*scene, kind)
             if kind == "clean":
                 clean = untreated

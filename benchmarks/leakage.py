@@ -4,13 +4,12 @@ Run as ``python -m benchmarks.leakage``. The disjoint split is skipped unless SK
 folder that holds ``indian_pines_splits``.
 """
 
-import os
-from pathlib import Path
-
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 import sk_hsi as hsi
+
+from .data import disjoint_masks, pines_pixels
 
 COLUMNS = ("Split", "Overlap", "Nearest label", "Forest on coordinates", "Spectra")
 
@@ -20,11 +19,8 @@ def splits(X):
     yield "Random, 5 folds", StratifiedKFold(5, shuffle=True, random_state=0)
     yield "50 a class (15 if small), 10 draws", hsi.PerClassSplit(50, n_if_small=15)
     yield "10 a class, 10 draws", hsi.PerClassSplit(10)
-    path = Path(os.environ.get("SK_HSI_DATA", ""), "indian_pines_splits/derived_disjoint_split.npz")
-    if path.is_file():
-        with np.load(path) as maps:
-            masks = [maps[side][X.row, X.col] > 0 for side in ("train", "test")]
-        yield 'The published "disjoint" split', [masks]
+    if (masks := disjoint_masks()) is not None:
+        yield 'The published "disjoint" split', [[mask[X.row, X.col] for mask in masks]]
     yield "`SpatialKFold(5)`", hsi.SpatialKFold(5)
     blocks = hsi.SpatialShuffleSplit(10, train_size=0.4, block_size=15)
     yield "40% of 15-pixel blocks, buffer 3, 10 draws", blocks
@@ -33,8 +29,7 @@ def splits(X):
 
 def main():
     """Print a row for each split."""
-    scene = hsi.load_indian_pines()
-    X, y, groups = hsi.labelled_pixels(scene.cube, scene.labels)
+    X, y, groups = pines_pixels()
     print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
     trees = hsi.ForestClassifier(30, splitter="random", random_state=0)
     for name, cv in splits(X):

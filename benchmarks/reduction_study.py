@@ -5,15 +5,14 @@ and ``houston`` and the tables ``counts``, ``strategies``, ``regions`` and ``red
 default all. Houston is skipped unless SK_HSI_DATA names a folder that holds ``houston2013_train``.
 """
 
-import os
 import sys
-from pathlib import Path
 
-import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GroupKFold
 
 import sk_hsi as hsi
+
+from .data import available, choose, houston_spectra, pines_pixels
 
 # The paper's regions for CASI, whose bands it counts from 1.
 CASI = {"visible": (0, 69), "red_edge": (70, 79), "nir1": (80, 110), "nir2": (111, 143)}
@@ -22,8 +21,7 @@ SHARES = {"accuracy": "{:.1f}", "spread": "{:.1f}", "best_accuracy": "{:.1f}", "
 
 def pines():
     """Return every fourth labelled pixel in spatial blocks, and the settings of the regions."""
-    scene = hsi.load_indian_pines()
-    X, y, groups = hsi.labelled_pixels(scene.cube, scene.labels, groups="block")
+    X, y, groups = pines_pixels("block")
     data = {"X": X[::4], "y": y[::4], "groups": groups[::4]}
     # The paper's sensor has no SWIR, which gets as many components as the visible.
     return data, {"n_components": [5, 3, 3, 2, 5]}
@@ -31,11 +29,10 @@ def pines():
 
 def houston():
     """Return the training spectra in their labelled regions, and the settings of the regions."""
-    path = Path(os.environ.get("SK_HSI_DATA", ""), "houston2013_train", "derived_houston_train.npz")
-    if not path.is_file():
+    if (spectra := houston_spectra()) is None:
         return None
-    with np.load(path) as stored:
-        data = {"X": stored["X"], "y": stored["y"], "groups": stored["group"], "cv": GroupKFold(5)}
+    X, y, groups = spectra
+    data = {"X": X, "y": y, "groups": groups, "cv": GroupKFold(5)}
     return data, {"regions": CASI, "n_components": [5, 3, 3, 2], "unit": "band"}
 
 
@@ -78,13 +75,9 @@ def main(words):
     """Print the tables that the words name."""
     scenes = {scene.__name__: scene for scene in (pines, houston)}
     tables = {table.__name__: table for table in (counts, strategies, regions, reductions)}
-    if unknown := set(words) - {*scenes, *tables}:
-        sys.exit(f"{sorted(unknown)} are not among {[*scenes, *tables]}.")
-    for scene in [word for word in words if word in scenes] or scenes:
-        if (loaded := scenes[scene]()) is None:
-            print(f"Skipped {scene}: it is not in SK_HSI_DATA.", file=sys.stderr)
-            continue
-        for table in [word for word in words if word in tables] or tables:
+    scene_names, table_names = choose(words, scenes, tables)
+    for scene, loaded in available(scenes, scene_names):
+        for table in table_names:
             print(f"### {scene}: {table}\n\n{markdown(tables[table](*loaded))}\n", flush=True)
 
 

@@ -1,8 +1,5 @@
 """Smoothing and voting: their speed, and with ``python -m benchmarks.smoothing`` their accuracy."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -10,19 +7,18 @@ from skimage.measure import label, regionprops_table
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sk_hsi as hsi
 
+from .data import available, enmap_folds, pines_pixels
 from .harness import Case, large_cube
 
 
 def pines_in_blocks(n_draws=5):
     """Train on 40% of the 15-pixel blocks, and test more than 3 pixels away from those."""
-    pines = hsi.load_indian_pines()
-    X, y, _ = hsi.labelled_pixels(pines.cube, pines.labels)
+    X, y, _ = pines_pixels()
     splits = []
     for seed in range(n_draws):
         blocks = np.random.default_rng(seed).permutation(100).reshape(10, 10) < 40
@@ -30,14 +26,6 @@ def pines_in_blocks(n_draws=5):
         far = ~ndimage.maximum_filter(chosen, 7)
         splits.append([np.flatnonzero(mask[X.row, X.col]) for mask in (chosen, far)])
     return X, y, splits
-
-
-def enmap_by_tile():
-    folder = Path(os.environ["SK_HSI_DATA"]) / "enmap_potsdam"
-    paths = sorted((folder / "images").glob("*.tif"))
-    labels = [hsi.read_labels(folder / "labels" / path.name) for path in paths]
-    X, y, tiles = hsi.labelled_pixels([hsi.read_cube(path) for path in paths], labels)
-    return X, y, list(GroupKFold(5).split(X, y, tiles))
 
 
 def accuracies(model, X, y, splits):
@@ -57,8 +45,8 @@ def main():
         "MNF, forest": make_pipeline(hsi.MNF(20), hsi.ForestClassifier(random_state=0)),
     }
     print("| Scene | Classifier | Alone | Filter | Potts | `scale_` |\n|---|---|---|---|---|---|")
-    for scene, load in (("Indian Pines", pines_in_blocks), ("EnMAP Potsdam", enmap_by_tile)):
-        data = load()
+    scenes = {"Indian Pines": pines_in_blocks, "EnMAP Potsdam": enmap_folds}
+    for scene, data in available(scenes, scenes):
         for name, model in models.items():
             means = pd.DataFrame(accuracies(model, *data)).mean()
             print(f"| {scene} | {name} | {' | '.join(f'{m:.1f}' for m in means)} |", flush=True)
