@@ -12,22 +12,21 @@ import sk_hsi as hsi
 
 
 @pytest.fixture(scope="module")
-def pines():
-    scene = hsi.load_indian_pines()
-    known = scene.labels > 0
-    return np.asarray(scene.cube, float)[known][::5], scene.labels[known][::5]
+def spectra(pines):
+    known = pines.labels > 0
+    return np.asarray(pines.cube, float)[known][::5], pines.labels[known][::5]
 
 
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("step", [4, 40])
-def test_plsda_is_regression_on_indicators(pines, scale, step):
-    X, y = pines[0][::step], pines[1][::step]
+def test_plsda_is_regression_on_indicators(spectra, scale, step):
+    X, y = spectra[0][::step], spectra[1][::step]
     ours = hsi.PLSDAClassifier(6, scale=scale).fit(X, y)
     stock = PLSRegression(6, scale=scale, tol=1e-22, max_iter=5000)
     stock.fit(X, y[:, None] == ours.classes_)
-    expected = stock.predict(pines[0])
-    assert_allclose(ours.decision_function(pines[0]), expected, atol=1e-7)
-    assert_array_equal(ours.predict(pines[0]), ours.classes_[expected.argmax(axis=1)])
+    expected = stock.predict(spectra[0])
+    assert_allclose(ours.decision_function(spectra[0]), expected, atol=1e-7)
+    assert_array_equal(ours.predict(spectra[0]), ours.classes_[expected.argmax(axis=1)])
     assert_allclose((X - ours.mean_) @ ours.x_rotations_, stock.transform(X), atol=1e-3)
 
 
@@ -45,8 +44,8 @@ def test_plsda_with_every_component_is_least_squares():
         hsi.PLSDAClassifier(7).fit(X, y)
 
 
-def test_plsda_keeps_its_precision_in_float32_under_an_offset(pines):
-    X, y = pines
+def test_plsda_keeps_its_precision_in_float32_under_an_offset(spectra):
+    X, y = spectra
     expected = hsi.PLSDAClassifier().fit(X, y).decision_function(X)
     shifted = (X + 1e6).astype(np.float32)
     scores = hsi.PLSDAClassifier().fit(shifted, y).decision_function(shifted)
@@ -55,13 +54,13 @@ def test_plsda_keeps_its_precision_in_float32_under_an_offset(pines):
 
 
 @pytest.mark.parametrize(("n_rows", "expected"), [(6, 2), (30, 6), (300, 12)])
-def test_plsda_default_components(pines, n_rows, expected):
-    plsda = hsi.PLSDAClassifier().fit(pines[0][:n_rows], np.arange(n_rows) % 3)
+def test_plsda_default_components(spectra, n_rows, expected):
+    plsda = hsi.PLSDAClassifier().fit(spectra[0][:n_rows], np.arange(n_rows) % 3)
     assert plsda.n_components_ == expected
 
 
-def test_plsda_probabilities_are_the_best_softmax(pines):
-    X, y = pines[0][::2], pines[1][::2]
+def test_plsda_probabilities_are_the_best_softmax(spectra):
+    X, y = spectra[0][::2], spectra[1][::2]
     plsda = hsi.PLSDAClassifier().fit(X, y)
     scores = plsda.decision_function(X)
     targets = (len(y) * (y[:, None] == plsda.classes_) + 1) / (len(y) + len(plsda.classes_))
@@ -78,8 +77,8 @@ def test_plsda_on_constant_and_on_separable_data():
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint16])
-def test_angles_to_class_means(pines, dtype):
-    X, y = pines
+def test_angles_to_class_means(spectra, dtype):
+    X, y = spectra
     classes = np.unique(y)
     means = np.array([X[y == k].mean(axis=0) for k in classes])
     expected = spectral.spectral_angles(X[None], means)[0]
@@ -96,8 +95,8 @@ def test_angles_to_class_means(pines, dtype):
 
 
 @pytest.mark.filterwarnings("error")
-def test_angles_to_a_library(pines):
-    X, library = pines[0][50:], pines[0][:50]
+def test_angles_to_a_library(spectra):
+    X, library = spectra[0][50:], spectra[0][:50]
     names = np.array([f"mineral {i % 40}" for i in range(50)])
     mapper = hsi.SpectralAngleClassifier("all").fit(library, names)
     expected = spectral.spectral_angles(X[None], library)[0]
@@ -106,8 +105,8 @@ def test_angles_to_a_library(pines):
     assert_allclose(mapper.angles(X).T, least, atol=1e-7)
 
 
-def test_float32_tells_close_references_apart(pines):
-    library = pines[0][0] * np.random.default_rng(0).normal(1, 1e-4, (10, 200))
+def test_float32_tells_close_references_apart(spectra):
+    library = spectra[0][0] * np.random.default_rng(0).normal(1, 1e-4, (10, 200))
     mapper = hsi.SpectralAngleClassifier().fit(library, np.arange(10))
     assert_array_equal(mapper.predict(library.astype(np.float32)), np.arange(10))
 

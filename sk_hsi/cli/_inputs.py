@@ -44,7 +44,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 
 def open_cube(path: Path, variable: str | None = None, sensor: Any = None) -> "Cube":
     """Open a cube or, given a sensor, demosaic a raw frame."""
-    from ..inference._predict import cube_for, open_source
+    from ..inference._sources import cube_for, open_source
 
     if sensor is None or variable is not None:
         return hsi.read_cube(path, variable)

@@ -121,8 +121,10 @@ def _object_table(
 def _predict_table(model: Any, path: Path, output: Path, model_file: Path) -> dict[str, Any]:
     import pandas as pd
 
+    from ..core._classes import names_of
+
     labels = model.predict(model_columns(model, hsi.read_spectra(path)[0])).tolist()
-    names = [str((model.class_names_ or {}).get(label, label)) for label in labels]
+    names = names_of(labels, model.class_names_)
     target = output if output.suffix.lower() == ".csv" else output / f"{path.stem}_classes.csv"
     table = pd.DataFrame({"spectrum": range(1, len(labels) + 1), "label": labels, "name": names})
     write_csv(target, table, [path, model_file])

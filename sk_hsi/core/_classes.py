@@ -1,9 +1,11 @@
 """The classes in ``y``, and samples of rows that spare the small ones."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
@@ -53,3 +55,8 @@ def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -
     order = rng.permutation(len(classes))
     turn = turns(classes[order]) / np.sqrt(np.bincount(classes))[classes[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:size]])
+
+
+def names_of(labels: ArrayLike, class_names: Mapping[Any, str] | None) -> list[str]:
+    """Return the name of each label, or the label as text where it has none."""
+    return [str((class_names or {}).get(label, label)) for label in np.asarray(labels).tolist()]

@@ -1,6 +1,5 @@
 """From a fitted model and a cube to a map, in memory or on disk."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,12 +9,10 @@ import numpy as np
 
 from ..core._blocks import Array
 from ..core._chain import require_classifier
-from ..core._cube import Cube, as_cube, is_several
-from ..io import read_cube
-from ..io._labels import open_plane
-from ..io._raster import reading
+from ..core._cube import Cube, is_several
 from ._model import Legend, legend_of
 from ._sinks import Sink, label_file, memory_sink, probability_file
+from ._sources import cube_for, is_path, open_source
 from ._store import load_model
 from ._strips import predict_strips
 
@@ -25,36 +22,6 @@ def default_fill(classes: Array) -> Any:
     if isinstance(classes[0], str):
         return ""
     return 0 if 0 not in classes else min(int(classes.min()), 0) - 1
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def open_source(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
-    """Return a cube, or the path of a raw frame, and the files behind it."""
-    if sensor is not None and Path(path).suffix.lower() != ".mat":
-        with reading(path) as file:
-            raster = open_plane(file)
-        if raster.data.shape[2] == 1:
-            return file, raster.files
-    cube = read_cube(path)
-    return cube, cube.files
-
-
-def cube_for(source: Any, sensor: Any) -> Cube:
-    """Demosaic a raw frame, or wrap an array."""
-    if _is_path(source):
-        source = open_plane(source).data[:]
-    shape = getattr(source, "shape", ())
-    if sensor is not None and (len(shape) == 2 or shape[2:] == (1,)):
-        return sensor.demosaic(source)
-    if len(shape) == 2:
-        raise ValueError(
-            f"predict_map takes a cube of shape (rows, cols, bands), not {shape}. For a table "
-            "use model.predict; for a raw mosaic frame, save the model with its sensor."
-        )
-    return as_cube(source)
 
 
 def _predict_one(
@@ -80,7 +47,7 @@ def _predict_one(
             labels = Path(output).expanduser()
             file = label_file(labels, cube, classes, fill, legend, inputs)
             sinks["predict"] = files.enter_context(file)
-        if _is_path(probabilities):
+        if is_path(probabilities):
             shares: Any = Path(probabilities).expanduser()
             file = probability_file(shares, cube, classes, legend.names, inputs)
             sinks["predict_proba"] = files.enter_context(file)
@@ -97,14 +64,14 @@ def _one_each(value: Any, count: int, name: str) -> list[Any]:
     """Return a setting for each of several cubes."""
     if value is None or isinstance(value, bool):
         return [value] * count
-    if _is_path(value) or len(value) != count:
+    if is_path(value) or len(value) != count:
         raise ValueError(f"For a list of {count} cubes, {name} must be a list of {count} paths.")
     return list(value)
 
 
 def _check_distinct(outputs: list[Any]) -> None:
     """Refuse outputs that would replace each other; ENVI files of one stem share a header."""
-    paths = [Path(path).expanduser().resolve() for path in outputs if _is_path(path)]
+    paths = [Path(path).expanduser().resolve() for path in outputs if is_path(path)]
     files = [p if p.suffix.lower().startswith(".tif") else p.with_suffix("") for p in paths]
     if len(set(files)) < len(files):
         raise ValueError("Two of the outputs have the same name, so one would replace the other.")
@@ -160,11 +127,11 @@ def predict_map(
     >>> predict_map(model, np.array([[[0.5], [np.nan], [8.5]]]))
     array([[1, 0, 2]])
     """
-    model = load_model(model) if _is_path(model) else model
+    model = load_model(model) if is_path(model) else model
     require_classifier(model, "predict_map")
     if probabilities and not hasattr(model, "predict_proba"):
         raise ValueError("This model gives no probabilities: it has no predict_proba.")
-    several = is_several(cube) or (isinstance(cube, list | tuple) and _is_path(cube[0]))
+    several = is_several(cube) or (isinstance(cube, list | tuple) and is_path(cube[0]))
     sources, outputs, shares = [cube], [output], [probabilities]
     if several:
         sources = list(cube)
@@ -176,7 +143,7 @@ def predict_map(
     sensor = getattr(model, "sensor_", None)
     # Files are opened first, so that no output can replace one that is yet to be read.
     opened = [
-        open_source(s, sensor) if _is_path(s) else (s, getattr(s, "files", ())) for s in sources
+        open_source(s, sensor) if is_path(s) else (s, getattr(s, "files", ())) for s in sources
     ]
     inputs = [file for _, files in opened for file in files]
     legend = legend_of(model, class_names, colours)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core._blocks import Array
+from ..core._classes import names_of
 from ..core._cube import Cube
 from ..core._files import PathLike
 from ..io._write import cube_writer, labels_writer
@@ -82,7 +83,7 @@ def probability_file(
     path: PathLike, cube: Cube, classes: Array, names: Any, inputs: list[Path]
 ) -> Iterator[Sink]:
     """Write one band for each class."""
-    bands = [names.get(label, label) for label in classes.tolist()]
+    bands = names_of(classes, names)
     with cube_writer(path, cube, band_names=bands, inputs=inputs) as write:
 
         def take(lines: slice, known: Array, results: Any) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import unique_labels
 
 from ..core._blocks import Array
+from ..core._classes import names_of
 from ._report import AccuracyReport
 
 
@@ -97,7 +98,7 @@ def accuracy_report(
         raise ValueError("class_names must be a dict with an entry for each label.")
     given = np.ones(len(true), bool) if masked is None else _per_pixel(masked, "masked") == 0
     classes = unique_labels(true, *[predicted[given]] * bool(given.any()))
-    names = [str((class_names or {}).get(label, label)) for label in classes.tolist()]
+    names = names_of(classes, class_names)
     true, said = np.searchsorted(classes, true), np.full(len(true), len(classes))
     said[given] = np.searchsorted(classes, predicted[given])
     fold = None if folds is None else _numbered(folds, "folds")

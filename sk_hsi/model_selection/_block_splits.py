@@ -20,7 +20,36 @@ def group_dealer(y: Any, n_splits: int) -> Any:
     return StratifiedGroupKFold if stratified else GroupKFold
 
 
-class SpatialKFold(BaseCrossValidator):
+class _BlockSplitter(BaseCrossValidator):
+    """Tests whole blocks, and keeps a buffer around them out of training."""
+
+    n_splits: int
+
+    def __init__(self, block_size: int | None, buffer: int, random_state: Any) -> None:
+        if block_size is not None:
+            check_scalar(block_size, "block_size", Integral, min_val=1)
+        self.block_size = block_size
+        self.buffer = check_scalar(buffer, "buffer", Integral, min_val=0)
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of splits."""
+        return self.n_splits
+
+    def _blocks(self, X: Any) -> Array:
+        return blocks_of(require_positions(X, type(self).__name__), self.block_size, self.buffer)
+
+    def _training_rows(self, X: Pixels, test: Array) -> Array:
+        tested = np.zeros(len(X), bool)
+        tested[test] = True
+        if not len(train := beyond_buffer(X, tested, self.buffer)):
+            raise ValueError(
+                f"A buffer of {self.buffer} leaves nothing to train on; use larger blocks."
+            )
+        return train
+
+
+class SpatialKFold(_BlockSplitter):
     """Folds of square blocks, with a buffer between training and test pixels.
 
     Every row is tested once. Blocks are dealt so that each fold gets its share of each class. It
@@ -60,20 +89,11 @@ class SpatialKFold(BaseCrossValidator):
         random_state: Any = 0,
     ) -> None:
         self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=2)
-        self.buffer = check_scalar(buffer, "buffer", Integral, min_val=0)
-        if block_size is not None:
-            check_scalar(block_size, "block_size", Integral, min_val=1)
-        self.block_size = block_size
-        self.random_state = random_state
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of folds."""
-        return self.n_splits
+        super().__init__(block_size, buffer, random_state)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the training and the test rows of each fold. ``groups`` is not used."""
-        pixels = require_positions(X, "SpatialKFold")
-        blocks = blocks_of(pixels, self.block_size, self.buffer)
+        blocks = self._blocks(X)
         if blocks.max() + 1 < self.n_splits:
             raise ValueError(
                 f"The pixels lie in {blocks.max() + 1} block(s), too few for {self.n_splits} "
@@ -82,20 +102,10 @@ class SpatialKFold(BaseCrossValidator):
         dealer = group_dealer(y, self.n_splits)
         folds = dealer(self.n_splits, shuffle=True, random_state=self.random_state)
         for _, test in folds.split(blocks, y, blocks):
-            yield training_rows(pixels, test, self.buffer), test
+            yield self._training_rows(X, test), test
 
 
-def training_rows(X: Pixels, test: Array, buffer: int) -> Array:
-    """Return the rows that lie further than ``buffer`` from every test row."""
-    tested = np.zeros(len(X), bool)
-    tested[test] = True
-    train = beyond_buffer(X, tested, buffer)
-    if not len(train):
-        raise ValueError(f"A buffer of {buffer} leaves nothing to train on; use larger blocks.")
-    return train
-
-
-class SpatialShuffleSplit(BaseCrossValidator):
+class SpatialShuffleSplit(_BlockSplitter):
     """Random draws of square blocks for training; the other blocks are tested.
 
     Blocks are drawn without regard to class, so a small class may lie wholly on one side. It reads
@@ -139,20 +149,11 @@ class SpatialShuffleSplit(BaseCrossValidator):
         self.train_size = check_scalar(
             train_size, "train_size", Real, min_val=0, max_val=1, include_boundaries="neither"
         )
-        if block_size is not None:
-            check_scalar(block_size, "block_size", Integral, min_val=1)
-        self.block_size = block_size
-        self.buffer = check_scalar(buffer, "buffer", Integral, min_val=0)
-        self.random_state = random_state
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of draws."""
-        return self.n_splits
+        super().__init__(block_size, buffer, random_state)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the training and the test rows of each draw. ``y`` and ``groups`` are not used."""
-        pixels = require_positions(X, "SpatialShuffleSplit")
-        blocks = blocks_of(pixels, self.block_size, self.buffer)
+        blocks = self._blocks(X)
         n_blocks = blocks.max() + 1
         if n_blocks < 2:
             raise ValueError("The pixels lie in one block. Lower buffer or block_size.")
@@ -160,4 +161,4 @@ class SpatialShuffleSplit(BaseCrossValidator):
         rng = check_random_state(self.random_state)
         for _ in range(self.n_splits):
             test = np.flatnonzero(rng.permutation(n_blocks)[blocks] >= n_train)
-            yield training_rows(pixels, test, self.buffer), test
+            yield self._training_rows(X, test), test

@@ -16,7 +16,7 @@ from sklearn.utils import check_consistent_length, check_scalar
 
 from ..core._blocks import Array, check_finite
 from ..core._chain import active_steps
-from ..core._classes import require_classes
+from ..core._classes import names_of, require_classes
 from ..core._files import PathLike
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, several_groups
@@ -100,7 +100,7 @@ def _split_notes(
     if n_held < FEW_GROUPS:
         notes.append("So few groups give a rough score: another seed holds out others.")
     if len(untested := np.setdiff1d(y, y[test])):
-        listed = "; ".join(str(names.get(label, label)) for label in untested.tolist())
+        listed = "; ".join(names_of(untested, names))
         notes.append(f"The score says nothing of classes that had no group to spare: {listed}.")
     return notes
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
+from ..core._classes import names_of
 from ..core._palette import class_colours
 from ..core._spectrum import unbroken_runs
 from ..core._validation import wavelengths_of
@@ -22,7 +23,7 @@ MIN_RUN = 7
 
 
 def _class_texts(classes: Any, names: Mapping[Any, str] | None) -> list[str]:
-    return [literal((names or {}).get(label, label)) for label in classes]
+    return [literal(name) for name in names_of(classes, names)]
 
 
 def _drawing_order(axis: Array) -> Array:
