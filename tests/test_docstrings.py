@@ -1,6 +1,8 @@
 """Every public name is documented in full, and as it is."""
 
 import ast
+import builtins
+import doctest
 import inspect
 import re
 
@@ -62,6 +64,18 @@ def test_a_public_name_has_every_section(name):
         assert sections["Attributes"]
     else:
         assert set(documented(thing)) == set(declared(thing))
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_an_example_runs_outside_pytest(name):
+    # Doctests lend an example its module's globals and pytest's fixtures, which a user lacks.
+    examples = doctest.DocTestParser().get_examples(PUBLIC[name].__doc__)
+    nodes = list(ast.walk(ast.parse("".join(example.source for example in examples))))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    bound |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    assert {node.id for node in names} - bound - set(dir(builtins)) == set()
 
 
 @pytest.mark.parametrize("name", METHODS)

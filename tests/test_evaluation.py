@@ -15,12 +15,6 @@ from sklearn.preprocessing import StandardScaler
 import sk_hsi as hsi
 
 
-@pytest.fixture(scope="module")
-def potatoes():
-    data = hsi.make_potatoes(12, shape=(12, 12), n_bands=12, random_state=0)
-    return hsi.labelled_pixels(data.cubes, data.labels)
-
-
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
 @pytest.mark.parametrize("labels", [np.array([-3, 0, 2, 7, 90]), np.array(list("abcde"))])
 def test_scores_equal_scikit_learns(labels):
@@ -81,8 +75,8 @@ def test_bad_labels_are_refused(true, said, message):
         hsi.accuracy_report(true, said)
 
 
-def test_cross_validation_equals_scikit_learns(potatoes):
-    X, y, groups = potatoes
+def test_cross_validation_equals_scikit_learns(potato_pixels):
+    X, y, groups = potato_pixels
     model, folds = make_pipeline(hsi.SNV(), GaussianNB()), {"cv": GroupKFold(3), "groups": groups}
     report = hsi.cross_val_report(model, X, y, **folds)
     expected = metrics.confusion_matrix(y, cross_val_predict(model, X, y, **folds))
@@ -98,8 +92,8 @@ def test_cross_validation_equals_scikit_learns(potatoes):
     json.dumps(report.to_dict(), allow_nan=False)
 
 
-def test_default_folds_are_safe(potatoes):
-    X, y, _ = potatoes
+def test_default_folds_are_safe(potato_pixels):
+    X, y, _ = potato_pixels
     assert hsi.cross_val_report(GaussianNB(), X, y, cv=2).overlap == 0
     with pytest.raises(ValueError, match="random split"):
         hsi.cross_val_report(GaussianNB(), np.asarray(X), y)
@@ -107,8 +101,8 @@ def test_default_folds_are_safe(potatoes):
         hsi.cross_val_report(GaussianNB(), np.ones((4, 4, 2)), np.ones((4, 4)))
 
 
-def test_a_search_inside_gets_the_groups(potatoes):
-    X, y, _ = potatoes
+def test_a_search_inside_gets_the_groups(potato_pixels):
+    X, y, _ = potato_pixels
     search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9]}, cv=GroupKFold(2))
     nested, plain = (hsi.cross_val_report(one, X, y, cv=2) for one in (search, GaussianNB()))
     np.testing.assert_array_equal(nested.confusion, plain.confusion)
@@ -159,8 +153,8 @@ def test_a_masked_label_is_an_error_wherever_the_mask_is_set(build):
     assert hsi.holdout_report(model, X[y == 2], y[y == 2]).overall_accuracy == 0
 
 
-def test_a_saved_model_brings_its_class_names(potatoes, tmp_path):
-    X, y, _ = potatoes
+def test_a_saved_model_brings_its_class_names(potato_pixels, tmp_path):
+    X, y, _ = potato_pixels
     with pytest.raises(NotFittedError):
         hsi.holdout_report(GaussianNB(), X, y)
     model, new = GaussianNB().fit(X[X.image < 8], y[X.image < 8]), X.image >= 8

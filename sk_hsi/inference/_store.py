@@ -91,12 +91,14 @@ def save_model(
 
     Examples
     --------
+    >>> import pathlib, tempfile
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from sk_hsi import load_model, save_model
-    >>> path = getfixture("tmp_path") / "belt.skhsi"
     >>> model = GaussianNB().fit([[0], [1], [8], [9]], [1, 1, 2, 2])
-    >>> save_model(model, path, class_names={1: "sound", 2: "rot"})
-    >>> load_model(path).class_names_
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "belt.skhsi")
+    ...     save_model(model, path, class_names={1: "sound", 2: "rot"})
+    ...     load_model(path).class_names_
     {1: 'sound', 2: 'rot'}
     """
     model = winner(model)
@@ -137,10 +139,12 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
 
     Examples
     --------
+    >>> import pathlib, tempfile
     >>> from sk_hsi import SNV, load_model, save_model
-    >>> path = getfixture("tmp_path") / "snv.skhsi"
-    >>> save_model(SNV().fit([[1, 2, 3]]), path, wavelengths=[900, 1000, 1100])
-    >>> load_model(path).wavelengths_
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "snv.skhsi")
+    ...     save_model(SNV().fit([[1, 2, 3]]), path, wavelengths=[900, 1000, 1100])
+    ...     load_model(path).wavelengths_
     array([ 900., 1000., 1100.])
     """
     return _open(Path(path).expanduser(), trusted, str(path))

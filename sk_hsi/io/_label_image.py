@@ -31,6 +31,7 @@ class LabelImage(NDArrayOperatorsMixin):
 
     Examples
     --------
+    >>> from sk_hsi import LabelImage
     >>> labels = LabelImage([[0, 1], [2, 2]], class_names={1: "peel", 2: "scab"})
     >>> labels.class_names[labels.max()], int((labels > 0).sum())
     ('scab', 3)

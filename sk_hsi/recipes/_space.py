@@ -189,10 +189,12 @@ def read_space(path: PathLike) -> dict[str, Any]:
 
     Examples
     --------
+    >>> import pathlib, tempfile
     >>> from sk_hsi import read_space
-    >>> path = getfixture("tmp_path") / "space.toml"
-    >>> _ = path.write_text('[[pipeline]]\nclassifier = "SVMClasifier"')
-    >>> read_space(path)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "space.toml")
+    ...     _ = path.write_text('[[pipeline]]\nclassifier = "SVMClasifier"')
+    ...     read_space(path)
     Traceback (most recent call last):
     ValueError: ... 'SVMClasifier' is not a step here. Did you mean 'SVMClassifier'?
     """

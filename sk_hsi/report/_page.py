@@ -118,13 +118,14 @@ def write_report(
 
     Examples
     --------
+    >>> import tempfile
     >>> import sk_hsi as hsi
     >>> data = hsi.make_potatoes(40, shape=(12, 12), n_bands=20, random_state=0)
     >>> X, y, _ = hsi.labelled_pixels(data.cubes, data.labels)
     >>> search = hsi.PipelineSearchCV(hsi.PLSDAClassifier(), {"n_components": [2, 6]}, cv=2)
     >>> nested = hsi.cross_val_report(search, X, y, cv=2)
-    >>> folder = getfixture("tmp_path")
-    >>> hsi.write_report(folder / "report.html", search.fit(X, y), X, y, accuracy=nested).name
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     hsi.write_report(f"{folder}/report.html", search.fit(X, y), X, y, accuracy=nested).name
     'report.html'
     """
     if model is not None or hasattr(search, "best_estimator_"):
