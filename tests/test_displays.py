@@ -75,3 +75,10 @@ def test_the_sheet_shows_each_component_of_the_first_image():
 def test_bad_input_is_named(display, message):
     with pytest.raises(ValueError, match=message):
         display.plot(Figure())
+
+
+@pytest.mark.parametrize("n_maps", [1, 2, 3])
+def test_a_legend_of_long_names_fits_under_the_maps(pines, n_maps):
+    maps = {str(n): pines.labels for n in range(n_maps)}
+    figure = hsi.MapDisplay(None, maps, pines.class_names).plot().figure_
+    assert figure.legends[0].get_window_extent().width < figure.bbox.width

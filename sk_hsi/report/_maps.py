@@ -100,8 +100,12 @@ class MapDisplay:
         images = {} if self.cube is None else {"Scene": false_colour(self.cube)}
         images |= {title: paint(np.asarray(labels), colours) for title, labels in self.maps.items()}
         rows, cols = next(iter(images.values())).shape[:2]
-        height = np.clip(3.8 * rows / cols, 1.5, 6) + 0.6 + 0.22 * -(-len(names) // 4)
-        self.figure_ = new_figure(figure, (max(4 * len(images), 7), height))
+        width = max(4 * len(images), 7)
+        # In inches, the widest entry of the legend: its patch and its letters.
+        entry = 0.6 + 0.075 * max((len(str(name)) for name in names.values()), default=0)
+        across = int(np.clip(width // entry, 1, 4))
+        height = np.clip(3.8 * rows / cols, 1.5, 6) + 0.6 + 0.22 * -(-len(names) // across)
+        self.figure_ = new_figure(figure, (width, height))
         panels = self.figure_.subplots(1, len(images), squeeze=False)[0]
         for axes, (title, image) in zip(panels, images.items(), strict=True):
             axes.imshow(image, interpolation="nearest")
@@ -110,5 +114,7 @@ class MapDisplay:
         if names:
             patches = [Patch(color=colour / 255) for colour in colours.values()]
             texts = [literal(name) for name in names.values()]
-            self.figure_.legend(patches, texts, loc="outside lower center", ncols=4, frameon=False)
+            self.figure_.legend(
+                patches, texts, loc="outside lower center", ncols=across, frameon=False
+            )
         return self
