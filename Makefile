@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-potatoes test bench
+.PHONY: demo demo-potatoes test docs bench
 
 demo: .venv/installed
 	$(BIN)/sk-hsi demo
@@ -15,6 +15,16 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(MAKE) docs
+
+# Afresh each time, since the tutorials and the reference change with the code.
+docs: .venv/installed-dev
+	rm -rf docs/_build docs/api
+	$(BIN)/python -m sphinx -M html docs docs/_build -W -q
+
+# The README's picture.
+docs/grades.png: docs
+	cp docs/_build/tutorials/belt/grades.png $@
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)

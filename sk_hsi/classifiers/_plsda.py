@@ -84,7 +84,7 @@ class PLSDAClassifier(Classifier):
     n_components_ : int
         Fewer than ``n_components`` if the data hold no more.
     mean_ : ndarray of shape (n_bands,)
-    x_rotations_ : ndarray of shape (n_bands, n_components_)
+    x_rotations_ : ndarray of shape (n_bands, n_components)
         The latent scores are ``(X - mean_) @ x_rotations_``.
     coef_ : ndarray of shape (n_classes, n_bands)
     intercept_ : ndarray of shape (n_classes,)
