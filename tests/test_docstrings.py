@@ -27,6 +27,9 @@ METHODS = {
 RESULTS = {"AccuracyReport", "Diagnosis", "Pixels", "SearchOutcome"}
 # These arrange other steps or pick columns, and come from no paper.
 PLUMBING = {"BandSelector", "DropRows", "PipelineSearchCV", "Pixelwise"}
+SHARED_DEFAULTS = {"random_state": 0, "image_shape": None, "n_jobs": None, "buffer": 3}
+# These follow their counterparts in scikit-learn.
+UNSEEDED = {"ForestClassifier", "SVMClassifier", "contaminate", "make_potatoes"}
 
 
 def parse(thing):
@@ -93,3 +96,11 @@ def test_documented_defaults_are_the_real_ones(name):
             assert ast.literal_eval(stated[1]) == parameters[parameter].default, parameter
         elif kind.endswith("optional"):
             assert parameters[parameter].default is not inspect.Parameter.empty, parameter
+
+
+@pytest.mark.parametrize("name", sorted(PUBLIC.keys() - RESULTS - UNSEEDED))
+def test_shared_parameters_are_keywords_with_one_default(name):
+    parameters = declared(PUBLIC[name])
+    for key in parameters.keys() & SHARED_DEFAULTS.keys():
+        assert parameters[key].kind is inspect.Parameter.KEYWORD_ONLY, key
+        assert parameters[key].default == SHARED_DEFAULTS[key], key

@@ -81,7 +81,7 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
         if it ends in ``.db``, ``.sqlite`` or ``.sqlite3``, and otherwise a journal.
     cache_size : float, default=1024
         Megabytes of transformed rows that each process may keep.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds a sampler given by name. The trials also depend on the number of workers.
     n_jobs : int, optional
         How many trials run at once.
@@ -115,7 +115,7 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
     >>> X, y, groups = hsi.labelled_pixels(potatoes.cubes, potatoes.labels)
     >>> pipe = make_pipeline(hsi.SNV(), hsi.MNF(), GaussianNB())
     >>> space = {"mnf": ["passthrough", (hsi.MNF(), {"n_components": range(2, 20)})]}
-    >>> search = hsi.OptunaPipelineSearchCV(pipe, space, n_trials=8, cv=3, random_state=0)
+    >>> search = hsi.OptunaPipelineSearchCV(pipe, space, n_trials=8, cv=3)
     >>> len(search.fit(X, y).leaderboard())
     8
     """
@@ -143,7 +143,7 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
         sampler: Any = "tpe",
         storage: Any = None,
         cache_size: float = 1024,
-        random_state: Any = None,
+        random_state: Any = 0,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
