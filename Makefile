@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo demo-potatoes test docs bench
+.PHONY: demo demo-potatoes test fuzz docs bench
 
 demo: .venv/installed
 	$(BIN)/sk-hsi demo
@@ -25,6 +25,9 @@ docs: .venv/installed-dev
 # The README's picture.
 docs/grades.png: docs
 	cp docs/_build/tutorials/belt/grades.png $@
+
+fuzz: .venv/installed-dev
+	$(BIN)/python -m tests.fuzz $(FUZZ)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)

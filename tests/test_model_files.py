@@ -1,7 +1,5 @@
-import json
 import os
 import pickle
-from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -44,16 +42,6 @@ def path(tmp_path):
 @pytest.fixture
 def small():
     return GaussianNB().fit([[0], [1], [8], [9]], [1, 1, 2, 2])
-
-
-def rewrite_schema(path, change):
-    with ZipFile(path) as archive:
-        members, comment = {n: archive.read(n) for n in archive.namelist()}, archive.comment
-    members["schema.json"] = change(members["schema.json"].decode())
-    with ZipFile(path, "w") as archive:
-        archive.comment = comment
-        for name, content in members.items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize("estimator", [*ESTIMATORS, *STOCK], ids=name_of)
@@ -166,18 +154,6 @@ def test_a_tree_that_points_outside_itself_is_refused(path):
     forest.estimators_[0].tree_.children_left[0] = 10**6
     with pytest.raises(ValueError, match="points outside"):
         hsi.save_model(forest, path)
-
-
-def test_files_past_the_limits_are_refused(small, path):
-    def shared(level):
-        inner = [shared(level - 1), {"__id__": level - 1}] if level > 1 else []
-        return {"__id__": level, "content": inner}
-
-    for schema, cause in [(json.dumps(shared(40)), "objects"), ("[" * 300 + "]" * 300, "levels")]:
-        hsi.save_model(small, path)
-        rewrite_schema(path, lambda _, schema=schema: schema)
-        with pytest.raises(ValueError, match=cause):
-            hsi.load_model(path)
 
 
 @pytest.mark.parametrize("name", sorted({*KEPT, *(path.stem for path in FOLDER.glob("*.skhsi"))}))

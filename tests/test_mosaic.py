@@ -230,7 +230,7 @@ def test_a_calibration_file_worked_by_hand(xml, encoding):
         ("", "no element found"),
         ("<html/>", "has no <sensor_info>"),
         ('<!DOCTYPE a [<!ENTITY b "c">]>' + XML, "DTDForbidden"),
-        (XML + " " * 2**22, "limit of 4 MB"),
+        (XML + " " * 2**24, "limit of 16 MiB"),
         ("<a>" * 10**4 + "</a>" * 10**4, "has no <sensor_info>"),
         (XML.replace("MOSAIC", "WEDGE"), "WEDGE"),
         (XML.replace("<filter_width>1", "<filter_width>2"), "several sensor elements"),

@@ -95,8 +95,8 @@ FAULTS = {
     stage(f'{{ step = "SavitzkyGolay", polyorder = {MANY}, delta = {MANY} }}'): "1,000 choices",
     stage("[" * 20 + "]" * 20): "12 levels",
     stage("[\n" * 5000 + "]\n" * 5000): "nest",
-    "a." * 5000 + "a = 1": "500 bytes in a line",
-    "# a comment\n" * 5000: "32,768 bytes",
+    "a." * 5000 + "a = 1": "12 levels",
+    "# a comment\n" * 90_000: "1,048,576 bytes",
     f"[[pipeline]]\n{PLS}\n" * 51: "50 pipelines",
 }
 

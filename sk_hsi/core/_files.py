@@ -9,6 +9,12 @@ from pathlib import Path
 PathLike = str | os.PathLike[str]
 
 
+def brief(error: Exception) -> str:
+    """Return an error's message, less the middle of a long one, which quotes a damaged file."""
+    text = str(error)
+    return text if len(text) <= 700 else f"{text[:400]} ... {text[-300:]}"
+
+
 def check_outputs(targets: Iterable[Path], inputs: Sequence[PathLike]) -> None:
     """Refuse to write in place of a folder or an input."""
     for target in targets:

@@ -1,8 +1,6 @@
 """Models on disk, without pickle."""
 
 import copy
-import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
@@ -18,19 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
 from ..core._cube import Cube
-from ..core._files import PathLike, atomic_write
+from ..core._files import PathLike, atomic_write, brief
 from ..sensors import MosaicSensor
+from ._archive import FORMAT, STAMP, check_archive
 from ._model import is_search, legend_of, trained_wavelengths, winner
 from ._trust import is_trusted, parts, secure_indices, type_name
-
-# The archive's comment, which can be read before anything in it is looked at.
-FORMAT = 1
-STAMP = "sk_hsi model, format {}"
-
-MAX_BYTES = 2**33
-MAX_SCHEMA_BYTES = 2**29
-MAX_OBJECTS = 10**7
-MAX_DEPTH = 200
 
 
 def _import_skops() -> Any:
@@ -150,45 +140,19 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     return _open(Path(path).expanduser(), trusted, str(path))
 
 
-def _count_objects(node: Any, known: dict[Any, int], depth: int = 0) -> int:
-    """Count what skops would visit. It follows an object each time that it is referred to."""
-    if not isinstance(node, dict | list):
-        return 0
-    if depth > MAX_DEPTH:
-        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
-    children, key = (node.values(), node.get("__id__")) if isinstance(node, dict) else (node, None)
-    count = 1 + sum(_count_objects(child, known, depth + 1) for child in children)
-    if isinstance(key, int | str):
-        count = known.setdefault(key, count)
-    if count > MAX_OBJECTS:
-        raise ValueError(f"it holds more than {MAX_OBJECTS:,} objects")
-    return count
-
-
-def _check_archive(file: Path) -> None:
-    with ZipFile(file) as archive:
-        stamp = re.fullmatch(STAMP.format(r"(\d{1,6})").encode(), archive.comment)
-        if not stamp:
-            raise BadZipFile
-        if int(stamp[1]) > FORMAT:
-            raise ValueError(f"it has format {int(stamp[1])}, which needs a later sk_hsi")
-        size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_BYTES or archive.getinfo("schema.json").file_size > MAX_SCHEMA_BYTES:
-            raise ValueError(f"it unpacks to {size:,} bytes, which is past the limit")
-        _count_objects(json.loads(archive.read("schema.json")), {})
-
-
 def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
     skops = _import_skops()
     try:
-        _check_archive(file)
+        check_archive(file)
         needed = skops.get_untrusted_types(file=file)
         if unknown := sorted(filterfalse(is_trusted, {*needed} - {*map(type_name, trusted)})):
             raise ValueError(
-                f"it holds {', '.join(unknown)}, which could run code. If you trust the source, "
+                f"It holds {', '.join(unknown)}, which could run code. If you trust the source, "
                 "list those in trusted="
             )
         content = skops.load(file, trusted=needed)
+        if isinstance(content["model"], type) or not hasattr(content["model"], "fit"):
+            raise BadZipFile
         secure_indices(content)
         vars(content["model"]).update(content["notes"])
     except (FileNotFoundError, IsADirectoryError, PermissionError):
@@ -196,5 +160,8 @@ def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
     except BadZipFile:
         raise ValueError(f"{name} was not written by save_model, or is damaged.") from None
     except Exception as error:  # A damaged file can fail in any way inside skops.
-        raise ValueError(f"{name} cannot be loaded: {str(error).rstrip('.')}.") from error
+        cause = brief(error).rstrip(".")
+        if not isinstance(error, ValueError):
+            cause = f"It is damaged, or needs other versions ({type(error).__name__}: {cause})"
+        raise ValueError(f"{name} cannot be loaded. {cause}.") from error
     return content["model"]

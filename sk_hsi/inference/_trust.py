@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 
@@ -91,25 +92,27 @@ def parts(model: Any) -> Iterator[Any]:
 
 def _check_tree(tree: Any) -> None:
     if not 0 < tree.node_count == tree.capacity:
-        raise ValueError("a decision tree has the wrong number of nodes")
+        raise ValueError("A decision tree has the wrong number of nodes")
     splits = np.flatnonzero(tree.children_left != -1)
     children = np.stack([tree.children_left[splits], tree.children_right[splits]])
     features = tree.feature[splits]
     # Children come after their parent, so every walk ends.
     onward = (children > splits) & (children < tree.node_count)
     if not (onward.all() and ((features >= 0) & (features < tree.n_features)).all()):
-        raise ValueError("a decision tree points outside itself")
+        raise ValueError("A decision tree points outside itself")
 
 
 def secure_indices(model: Any) -> None:
-    """Check each decision tree, and rebuild each neighbour tree from its points."""
+    """Check decision trees and sparse matrices, and rebuild neighbour trees from their points."""
     for part in parts(model):
         if isinstance(part, Tree):
             _check_tree(part)
+        elif issparse(part) and hasattr(part, "check_format"):
+            part.check_format()
         elif isinstance(part, KDTree | BallTree):
             points, _, _, _, leaf_size, *_, metric, weights = part.__getstate__()
             rebuilt = type(part)(points, leaf_size, metric, sample_weight=weights)
             part.__setstate__(rebuilt.__getstate__())
         tree = getattr(part, "__dict__", {}).get("tree_")
         if isinstance(tree, Tree) and tree.n_features != getattr(part, "n_features_in_", None):
-            raise ValueError("a decision tree reads other features than its estimator takes")
+            raise ValueError("A decision tree reads other features than its estimator takes")

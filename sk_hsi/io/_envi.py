@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from ._gdal import header_coordinates
-from ._header import Header, data_file, header_of, sidecar
+from ._header import Header, data_file, header_of, read_header_bytes, sidecar
 from ._lazy import INTERLEAVES, RawArray
 from ._raster import Raster, check_shape, decoding
 
 ENVI_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 ENVI_MAP_KEYS = ("map info", "projection info", "coordinate system string")
-ESRI_KINDS = {"unsignedint": "u", "signedint": "i", "float": "f"}
-ESRI_ORDERS = {"i": "<", "lsbfirst": "<", "m": ">", "msbfirst": ">"}
+ESRI_KINDS = {"unsignedint": "u", "signedint": "i", "float": "f", "floatingpoint": "f"}
+ESRI_ORDERS = {"i": "<", "intel": "<", "lsbfirst": "<", "m": ">", "motorola": ">", "msbfirst": ">"}
 ESRI_CORNERS = ("xllcorner", "yllcorner", "xllcenter", "yllcenter")
 ESRI_MAP_KEYS = ("ulxmap", "ulymap", "xdim", "ydim", "cellsize", *ESRI_CORNERS)
 AXIS_NAMES = ("lines", "samples", "bands")
@@ -155,7 +155,7 @@ def _open_envi(header: Header, path: Path) -> Raster:
     gain, offset = envi_scaling(header)
     names = header.names("class names", header.count("classes", 0))
     lookup = header.numbers("class lookup")
-    levels = [] if lookup is None else [int(level) for level in np.nan_to_num(lookup)]
+    levels = [] if lookup is None else np.nan_to_num(lookup).clip(0, 255).astype(int).tolist()
     nodata = header.number("data ignore value")
     raster = Raster(
         data,
@@ -239,7 +239,7 @@ def _open_esri(header: Header, path: Path) -> Raster:
     texts = {".hdr": f"nrows {shape[0]}\nncols 1\nnbits 8\n{place}".encode()}
     for suffix in (".prj", ".blw", ".bpw", ".bqw", ".wld"):
         if found := sidecar(file, suffix):
-            texts[".prj" if suffix == ".prj" else ".wld"] = found.read_bytes()
+            texts[".prj" if suffix == ".prj" else ".wld"] = read_header_bytes(found)
             raster.files.append(found)
     if place or len(texts) > 1:
         raster.crs, raster.transform = header_coordinates("EHdr", texts)

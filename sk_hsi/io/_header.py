@@ -73,7 +73,8 @@ class Header:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.fields: dict[str, str] = {}
-        lines = [line.strip() for line in _read_text(path).splitlines()]
+        text = read_header_bytes(path).decode("utf-8-sig", errors="replace")
+        lines = [line.strip() for line in text.splitlines()]
         lines = [line for line in lines if line and not line.startswith(";")]
         self.is_envi = bool(lines) and lines[0].upper().startswith("ENVI")
         if self.is_envi:
@@ -103,7 +104,8 @@ class Header:
         for line in lines:
             key, *values = line.lower().split()
             if values:
-                self.fields[key] = values[0]
+                # ArcGIS writes numbers with the decimal mark of its locale.
+                self.fields[key] = values[0].replace(",", ".")
         block = "\n".join(lines).lower().partition("wavelengths\n")[2]
         self.fields["wavelengths"] = block.partition("wavelengths_end")[0]
 
@@ -141,7 +143,8 @@ class Header:
         return [name.strip() for name in text.split(",")] if text else []
 
 
-def _read_text(path: Path) -> str:
+def read_header_bytes(path: Path) -> bytes:
+    """Return the content of a header, or of a file of coordinates beside it."""
     with path.open("rb") as file:
         content = file.read(MAX_HEADER_BYTES + 1)
     for signature, kind in PICTURES.items():
@@ -151,7 +154,7 @@ def _read_text(path: Path) -> str:
         raise ValueError(f"{path.name} is not a header: it is binary, or text in UTF-16.")
     if len(content) > MAX_HEADER_BYTES:
         raise ValueError(f"{path.name} is larger than 4 MiB, the limit for a header.")
-    return content.decode("utf-8-sig", errors="replace")
+    return content
 
 
 def _namesakes(path: Path) -> list[Path]:

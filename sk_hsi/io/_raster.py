@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..core._blocks import Array
-from ..core._files import PathLike
+from ..core._files import PathLike, brief
+from ..core._zip import TooLarge
 
 MAX_BANDS = 100_000
 MAX_VALUES = 2**40
@@ -56,7 +57,7 @@ def reading(path: PathLike) -> Iterator[Path]:
             raise ValueError("The file is empty.")
         yield file
     except ValueError as error:
-        raise ValueError(f"Cannot read {file}. {error}") from error.__cause__
+        raise ValueError(f"Cannot read {file}. {brief(error)}") from error.__cause__
 
 
 @contextmanager
@@ -64,7 +65,7 @@ def decoding(kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into one clear error."""
     try:
         yield
-    except (MemoryError, PermissionError):
+    except (MemoryError, PermissionError, TooLarge):
         raise
     except Exception as error:
         raise ValueError(f"It is damaged, or is not {kind}: {error.__cause__ or error}") from error

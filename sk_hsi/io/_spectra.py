@@ -1,12 +1,14 @@
 """Read a table of spectra, with a label and a group for each."""
 
+import codecs
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
-from ..core._files import PathLike
+from ..core._files import PathLike, brief
 from ._library import read_library
 from ._table import Table, parse_table, tidy
 from ._table_bands import unit_in
@@ -76,6 +78,13 @@ def read_spectra(
         raise ValueError(f"decimal is '.' or ',', not {decimal!r}.")
     if unit is not None and unit_in(unit) is None:
         raise ValueError(f"unit is 'nm', 'um' or 'cm-1', not {unit!r}.")
+    try:
+        re.compile(bands or "")
+        codecs.lookup(encoding)
+    except re.error as error:
+        raise ValueError(f"bands={bands!r} is not a regular expression: {error}.") from None
+    except LookupError:
+        raise ValueError(f"The encoding {encoding!r} is unknown.") from None
     library = _library_table(path) if path.suffix.lower() in LIBRARY_SUFFIXES else None
     try:
         if library is not None:
@@ -83,7 +92,7 @@ def read_spectra(
         with open_rows(path, encoding, sheet) as rows:
             return _split(parse_table(rows, bands, unit and unit_in(unit), decimal), label, group)
     except ValueError as error:
-        raise ValueError(f"Cannot read {path}. {error}") from None
+        raise ValueError(f"Cannot read {path}. {brief(error)}") from None
 
 
 def _library_table(path: Path) -> Table:

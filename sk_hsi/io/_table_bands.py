@@ -55,7 +55,7 @@ def parse_name(text: str) -> Name | None:
     before_unit = [match for match in matches if unit and match.end() <= text.index("@")]
     digits = (before_unit or matches)[-1][0].replace(" ", "")
     digits = digits.replace(",", "") if "." in digits else re.sub("[,_]", ".", digits)
-    return Name(float(digits), _NUMBER.sub("#", text), unit)
+    return None if np.isinf(float(digits)) else Name(float(digits), _NUMBER.sub("#", text), unit)
 
 
 def band_columns(header: list[str], bands: str | None) -> dict[int, Name]:
@@ -79,13 +79,13 @@ def _without_strays(
     family: dict[int, Name], names: dict[int, Name], header: list[str]
 ) -> dict[int, Name]:
     """Leave out a look-alike that stands apart, such as a year, and refuse a doubtful one."""
-    columns = list(family)
+    columns, members = list(family), set(family)
     steps = np.abs(np.diff([name.number for name in family.values()]))
     step = np.median(steps)
     gaps = np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])
     mostly_together = np.median(np.diff(columns)) == 1
     for column, gap in zip(columns, gaps, strict=True):
-        if gap > 3 * step and mostly_together and {column - 1, column + 1}.isdisjoint(columns):
+        if gap > 3 * step and mostly_together and members.isdisjoint((column - 1, column + 1)):
             del family[column]
         elif len(columns) >= 10 and gap > 20 * step > 0:
             raise _doubt(f"The column {header[column]!r} is far from the wavelengths beside it.")

@@ -3,7 +3,7 @@
 import csv
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +12,8 @@ from statistics import median
 import numpy as np
 
 from ..core._blocks import Array
+from ..core._zip import unpacked_size
+from ._raster import decoding
 
 # A row's number in the file, from 1, and its cells.
 Row = tuple[int, list[str]]
@@ -19,9 +21,11 @@ Row = tuple[int, list[str]]
 # The separator, the header and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
 MAX_WORKBOOK_BYTES = 2**30
+# Excel's own limit. Rows that a file skips are walked through one by one.
+MAX_SHEET_ROWS = 2**20
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null"}
 
-_DAMAGED = "It is not an Excel workbook, or it is damaged or encrypted."
+_WORKBOOK = "an Excel workbook without a password"
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d*)?")
 _WITH_MARK = re.compile(r"[-+]?[\d.,\s]*([.,])\d+([eE][-+]?\d+)?")
@@ -69,37 +73,36 @@ def _separator(lines: list[str]) -> str:
 def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Iterator[Row]]:
     from openpyxl import load_workbook
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise ValueError("The workbook unpacks to more than 1 GiB; save it as CSV.")
+    with path.open("rb") as file, decoding(_WORKBOOK), zipfile.ZipFile(file) as archive:
+        unpacked_size(archive, path.stat().st_size, MAX_WORKBOOK_BYTES)
         book = load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, SyntaxError):
-        raise ValueError(_DAMAGED) from None
     with closing(book):
         shown = [page.title for page in book.worksheets if page.sheet_state == "visible"]
-        if sheet is not None and sheet not in book.sheetnames:
-            raise ValueError(f"It has no sheet {sheet!r}, only {book.sheetnames}.")
-        page = book[sheet or shown[0]]
+        pages = {page.title: page for page in book.worksheets}
+        if (page := pages.get(sheet or next(iter(shown), ""))) is None:
+            wanted = f"sheet {sheet!r}" if sheet else "visible sheet"
+            raise ValueError(f"It has no {wanted}, only {list(pages)}.")
         # Some programs state the size wrongly, and rows past it would be lost.
         page.reset_dimensions()
         try:
             yield _padded(page.values)
-        except (zipfile.BadZipFile, SyntaxError):  # XML parsers raise the latter.
-            raise ValueError(_DAMAGED) from None
         except ValueError as error:
             if sheet is None and len(shown) > 1:
                 raise ValueError(f"{error} Of the sheets {shown}, sheet= chooses one.") from None
             raise
 
 
-def _padded(rows: Iterable[Iterable[object]]) -> Iterator[Row]:
+def _padded(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
     """Turn cells to text, and restore the empty ones that a workbook leaves off a row's end."""
     width = 0
-    for number, row in enumerate(rows, start=1):
-        cells = ["" if cell is None else str(cell) for cell in row]
-        width = max(width, len(cells))
-        yield number, cells + [""] * (width - len(cells))
+    with decoding(_WORKBOOK):
+        for number, row in enumerate(rows, start=1):
+            if number > MAX_SHEET_ROWS:
+                raise ValueError(f"a sheet has at most {MAX_SHEET_ROWS:,} rows.")
+            if row:
+                cells = ["" if cell is None else str(cell) for cell in row]
+                width = max(width, len(cells))
+                yield number, cells + [""] * (width - len(cells))
 
 
 def decimal_mark(cells: Iterable[str]) -> str:

@@ -92,7 +92,10 @@ class BasePipelineSearch(BaseSearchCV):
                 "candidate gets those pixels wrong. See untestable_classes_.",
                 stacklevel=3,
             )
-        job = Job(X, y, scorer, self.error_score, self.return_train_score, params)
+        weights = params.get("sample_weight")
+        if weights is not None and not self._check_scorers_accept_sample_weight():
+            weights = None
+        job = Job(X, y, scorer, self.error_score, self.return_train_score, params, weights)
         candidates, results = self._search(job, splits)
         warn_or_raise_about_fit_failures(results, self.error_score)
         if callable(self.scoring):

@@ -11,9 +11,9 @@ from typing import Any
 import sklearn
 
 from .. import __version__
-from ..core._files import PathLike
+from ..core._files import PathLike, brief
 from ._fingerprint import fingerprint
-from ._prefixes import Result
+from ._prefixes import Result, is_result
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"HSIs")
@@ -43,9 +43,12 @@ class Checkpoint:
                 database.execute("BEGIN IMMEDIATE")
                 yield database
         except sqlite3.OperationalError as error:
-            raise OSError(f"Cannot use the checkpoint {self.path}: {error}.") from None
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-            raise ValueError(f"The checkpoint {self.path} is damaged: {error}.") from None
+            raise OSError(f"Cannot use the checkpoint {self.path}: {brief(error)}.") from None
+        except (sqlite3.DatabaseError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
+            raise self._damaged(brief(error)) from None
+
+    def _damaged(self, cause: str) -> ValueError:
+        return ValueError(f"The checkpoint {self.path} is damaged: {cause}.")
 
     def _not_ours(self) -> ValueError:
         return ValueError(f"{self.path} exists and is not a checkpoint; choose another name.")
@@ -60,6 +63,10 @@ class Checkpoint:
                 f"The checkpoint {self.path} has format version {version}, and this sk_hsi reads "
                 f"up to {FORMAT_VERSION}. Upgrade sk_hsi."
             )
+        # A view or a trigger would be the file's own SQL, run by us.
+        made_by = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+        if {sql for (sql,) in made_by} != set(TABLES):
+            raise self._damaged("its tables are not those of a checkpoint")
         stored = dict(database.execute("SELECT name, value FROM search"))
         for name, digest in self.digests.items():
             if stored.get(name) != digest:
@@ -69,7 +76,7 @@ class Checkpoint:
                 )
         return stored
 
-    def resume(self) -> dict[tuple[int, int], Result]:
+    def resume(self, train_scores: bool = False) -> dict[tuple[int, int], Result]:
         """Return the results by candidate and fold, starting the file if there is none."""
         if self.path.is_dir():
             raise self._not_ours()
@@ -89,7 +96,9 @@ class Checkpoint:
                 database.executemany("INSERT INTO search VALUES (?, ?)", about.items())
             earlier = self._check(database).get("versions")
             rows = database.execute("SELECT candidate, fold, result FROM results")
-            results = {(number, fold): json.loads(result) for number, fold, result in rows}
+            results = {(number, fold): json.loads(str(result)) for number, fold, result in rows}
+        if not all(is_result(result, train_scores) for result in results.values()):
+            raise self._damaged("a result lacks its scores or times")
         if results and earlier != versions:
             warnings.warn(
                 f"The checkpoint {self.path} was started with {earlier}. Its scores are kept, "

@@ -145,7 +145,7 @@ class PipelineSearchCV(BasePipelineSearch):
                 scoring=(self.scoring, job.error_score, job.train_scores),
                 candidates=[candidate.estimator for candidate in candidates.values()],
             )
-            results, keep = checkpoint.resume(), checkpoint.add
+            results, keep = checkpoint.resume(job.train_scores), checkpoint.add
         self.n_resumed_ = len(results)
         unfinished = {
             fold: batch

@@ -18,7 +18,7 @@ from ._fingerprint import fingerprint
 from ._guards import Split
 from ._prefixes import Job, Result
 from ._space import Space
-from ._study import Outcome, Trials, open_study
+from ._study import Outcome, Trials, open_study, reading_study
 from ._trials import Examiner, examine, score_of
 from ._workers import Workers
 
@@ -185,8 +185,9 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
             self._candidate(space.params(space.complete({}, random)), job)
         self.study_ = open_study(self.storage, self._fingerprints(job, splits, space))
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        trials = Trials(self.study_, space, self.sampler, seed)
-        self.n_resumed_ = sum(len(outcome.results) for outcome in trials.finished())
+        with reading_study(self.storage):
+            trials = Trials(self.study_, space, self.sampler, seed)
+            self.n_resumed_ = trials.count_stored(job.train_scores)
         examiner = Examiner(job, splits, self._metric(), int(self.cache_size * 2**20))
         goal = int(min(self.n_trials, space.size))
         with (

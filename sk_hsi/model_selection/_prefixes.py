@@ -30,6 +30,23 @@ from ._guards import Split
 Result = dict[str, Any]
 
 
+def is_result(value: Any, train_scores: bool) -> bool:
+    """Tell whether what was read from a file has the form of a result."""
+
+    def numbers(*values: Any) -> bool:
+        return all(isinstance(v, float) or (isinstance(v, int) and abs(v) < 2**63) for v in values)
+
+    if not isinstance(value, dict):
+        return False
+    scores = [value.get(key) for key in ("test_scores", "train_scores")[: 1 + train_scores]]
+    return (
+        numbers(value.get("fit_time"), value.get("score_time"))
+        and all(numbers(*s.values()) and s if isinstance(s, dict) else numbers(s) for s in scores)
+        and isinstance(value.get("fit_error", 0), str | None)
+        and isinstance(value.get("score_error"), str | None)
+    )
+
+
 @dataclass
 class Job:
     """What all the folds of a search share."""
@@ -40,6 +57,7 @@ class Job:
     error_score: Any
     train_scores: bool = False
     fit_params: dict[str, Any] = field(default_factory=dict)
+    score_weights: Any = None
 
 
 class Candidate:
@@ -144,7 +162,7 @@ def score_stage(job: Job, candidate: Candidate, stage: Stage, split: Split) -> R
         if not _needs_only_predictions(job.scorer):
             estimator, table = candidate.assemble(stage.fitted), take_rows(job.X, rows)
         y = [] if job.y is None else [take_rows(job.y, rows)]
-        weights = job.fit_params.get("sample_weight")
+        weights = job.score_weights
         params = {} if weights is None else {"sample_weight": take_rows(weights, rows)}
         result[f"{key}_scores"], cause = _try_scorer(job, estimator, table, *y, **params)
         result["score_error"] = result.get("score_error") or cause

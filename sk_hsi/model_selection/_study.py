@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._prefixes import Result
+from ..core._files import brief
+from ._prefixes import Result, is_result
 from ._space import Decisions, Space
 
 STUDY_NAME = "sk_hsi"
@@ -59,24 +61,50 @@ def _is_storage(path: Path, is_sqlite: bool) -> bool:
     with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as database:
         try:
             return ("studies",) in database.execute("select name from sqlite_master").fetchall()
-        except sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, UnicodeError):
             return False
 
 
-def _open_storage(path: Path) -> Any:
+def _mend_journal(path: Path) -> None:
+    """Drop a record that was cut off as it was written.
+
+    Optuna passes over a bad last line but writes after it, and then cannot read the file.
+    """
+    content = path.read_bytes() if path.exists() else b""
+    if end := content.rfind(b"\n") + 1:
+        json.loads(content[content.rfind(b"\n", 0, end - 1) + 1 : end])
+    if end < len(content):
+        os.truncate(path, end)
+
+
+def _open_storage(path: Path, is_sqlite: bool) -> Any:
     """Open SQLite or a journal file. Unlike Optuna's other journals, neither reads a pickle."""
     from optuna.storages import JournalStorage, RDBStorage, journal
+    from sqlalchemy import URL
 
-    is_sqlite = path.suffix.lower() in SQLITE_SUFFIXES
-    if path.exists() and path.stat().st_size and not _is_storage(path, is_sqlite):
-        kind = "an SQLite" if is_sqlite else "a journal"
-        raise ValueError(f"{path} is not {kind} file of Optuna's. Choose another storage.")
     if is_sqlite:
-        return RDBStorage(
-            f"sqlite:///{path}", engine_kwargs={"connect_args": {"timeout": BUSY_SECONDS}}
-        )
+        # In an address, ? and % are not part of a name.
+        address = URL.create("sqlite", database=str(path)).render_as_string()
+        return RDBStorage(address, engine_kwargs={"connect_args": {"timeout": BUSY_SECONDS}})
     lock = journal.JournalFileOpenLock(str(path))
+    lock.acquire()
+    try:
+        _mend_journal(path)
+    finally:
+        lock.release()
     return JournalStorage(journal.JournalFileBackend(str(path), lock))
+
+
+@contextmanager
+def reading_study(storage: Any) -> Iterator[None]:
+    """Turn whatever Optuna raises on a damaged file into one clear error."""
+    try:
+        yield
+    except Exception as error:
+        if storage is None or isinstance(error, OSError | MemoryError):
+            raise
+        cause = f"{type(error).__name__}: {brief(error)}"
+        raise ValueError(f"The study in {storage} is damaged, or locked ({cause}).") from error
 
 
 def open_study(storage: Any, fingerprints: dict[str, str]) -> Any:
@@ -97,12 +125,17 @@ def open_study(storage: Any, fingerprints: dict[str, str]) -> Any:
     lock = JournalFileOpenLock(f"{path}.opening")
     lock.acquire()
     try:
-        study = _create(_open_storage(path))
-        if "fingerprints" not in study.user_attrs and not study.trials:
-            study.set_user_attr("fingerprints", fingerprints)
+        is_sqlite = path.suffix.lower() in SQLITE_SUFFIXES
+        if path.exists() and path.stat().st_size and not _is_storage(path, is_sqlite):
+            kind = "an SQLite" if is_sqlite else "a journal"
+            raise ValueError(f"{path} is not {kind} file of Optuna's. Choose another storage.")
+        with reading_study(path):
+            study = _create(_open_storage(path, is_sqlite))
+            if "fingerprints" not in study.user_attrs and not study.trials:
+                study.set_user_attr("fingerprints", fingerprints)
+            stored = dict(study.user_attrs.get("fingerprints", {}))
     finally:
         lock.release()
-    stored = study.user_attrs.get("fingerprints", {})
     if changed := [part for part, digest in fingerprints.items() if stored.get(part) != digest]:
         raise ValueError(
             f"The study in {path} belongs to another search: it differs in its "
@@ -132,6 +165,16 @@ class Trials:
                 outcome = Outcome(trial.params, *trial.user_attrs["outcome"])
                 outcomes.setdefault(_key(trial.params), outcome)
         return list(outcomes.values())
+
+    def count_stored(self, train_scores: bool) -> int:
+        """Return how many fold scores the study holds, having checked that each can be used."""
+        outcomes = self.finished()
+        for decisions, results, scores in outcomes:
+            self.space.params(decisions)
+            whole = all(is_result(result, train_scores) for result in results)
+            if not (results and whole and np.array(scores, float).shape == (len(results),)):
+                raise ValueError("a trial lacks its scores or times")
+        return sum(len(outcome.results) for outcome in outcomes)
 
     def taken(self) -> set[Any]:
         """Return the candidates that are finished or under way."""
@@ -173,13 +216,22 @@ class Trials:
         plain = json.loads(json.dumps([results, scores], default=float))
         trial.set_user_attr("outcome", plain)
         if is_whole and not np.isnan(np.mean(scores)):
-            self.study.tell(trial, np.mean(scores))
+            self._close(trial, values=np.mean(scores))
         else:
             trial.report(np.mean(scores), len(scores) - 1)
-            self.study.tell(trial, state=TrialState.PRUNED)
+            self._close(trial, state=TrialState.PRUNED)
 
     def abandon(self, trial: Any) -> None:
         """Close a trial that will have no result."""
         from optuna.trial import TrialState
 
-        self.study.tell(trial, state=TrialState.FAIL)
+        self._close(trial, state=TrialState.FAIL)
+
+    def _close(self, trial: Any, **outcome: Any) -> None:
+        try:
+            self.study.tell(trial, **outcome)
+        except RuntimeError as error:
+            # A sampler that has run out calls this, which only Optuna's own loop allows. The
+            # trial is stored all the same.
+            if "`Study.stop`" not in str(error):
+                raise

@@ -12,14 +12,16 @@ from typing import Any
 
 from imblearn.pipeline import Pipeline
 
-from ..core._files import PathLike
+from ..core._files import PathLike, brief
 from ._space_steps import MAX_CHOICES, Choice, check_count, check_name, options, stage_choices
 
 FORMAT = 1
-MAX_BYTES = 2**15
-# A dotted key costs the parser the square of its length.
-MAX_LINE = 500
+MAX_BYTES = 2**20
 MAX_DEPTH = 12
+# A dotted key costs the parser the square of its length, so a deep one is looked for first.
+DEEP_KEY = re.compile(
+    rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}""" % (MAX_DEPTH + 1)
+)
 MAX_PIPELINES = 50
 MAX_STAGES = 20
 MAX_CANDIDATES = 1000
@@ -202,12 +204,13 @@ def read_space(path: PathLike) -> dict[str, Any]:
         content = file.read(MAX_BYTES + 1)
     try:
         check_count(len(content), MAX_BYTES, "bytes")
-        check_count(max(map(len, content.split(b"\n"))), MAX_LINE, "bytes in a line")
+        if DEEP_KEY.search(content):
+            raise RecursionError
         space = tomllib.loads(content.decode("utf-8-sig"))
         expand(space)
     except RecursionError:
         cause = f"There are more than {MAX_DEPTH} levels of nesting."
         raise ValueError(f"Cannot use the space {path}. {cause}") from None
     except ValueError as error:
-        raise ValueError(f"Cannot use the space {path}. {error}") from None
+        raise ValueError(f"Cannot use the space {path}. {brief(error)}") from None
     return space

@@ -9,9 +9,11 @@ import numpy as np
 from defusedxml import ElementTree
 
 from ..core._blocks import Array
+from ..core._files import brief
 
-# Ten times the size of a real file, most of which is response curves.
-MAX_BYTES = 4 * 2**20
+# A real file takes up to 15 kB and 30 tags for each filter, mostly in response curves.
+MAX_BYTES = 2**24
+MAX_TAGS = 100_000
 
 
 def _child(parent: Element, *paths: str) -> Element:
@@ -24,15 +26,27 @@ def _child(parent: Element, *paths: str) -> Element:
 
 def _numbers(element: Element) -> Array:
     """Return a list of numbers: an attribute in version 3, and text with commas before it."""
-    return np.array(element.get("values", element.text or "").replace(",", " ").split(), float)
+    text = element.get("values", element.text or "")
+    try:
+        values = np.array(text.replace(",", " ").split(), float)
+        if len(values) and np.isfinite(values).all():
+            return values
+    except ValueError:
+        pass
+    raise ValueError(f"<{element.tag}> must hold finite numbers, not {text.strip()[:40]!r}.")
 
 
 def _number(parent: Element, *paths: str) -> float:
-    return float(_child(parent, *paths).text or "")
+    values = _numbers(element := _child(parent, *paths))
+    if len(values) > 1 or values[0] < 0:
+        raise ValueError(f"<{element.tag}> must hold one number, 0 or more.")
+    return float(values[0])
 
 
 def _integer(parent: Element, *paths: str) -> int:
-    return int(_child(parent, *paths).text or "")
+    if not (value := _number(parent, *paths)).is_integer() or value >= 2**31:
+        raise ValueError(f"<{paths[0]}> must be a whole number below 2**31, not {value:.15g}.")
+    return int(value)
 
 
 def _mosaic_zone(root: Element) -> Element:
@@ -59,7 +73,8 @@ def _passband(root: Element, zone: Element) -> tuple[float, float]:
 
 def _bands(zone: Element, n_bands: int, passband: tuple[float, float]) -> dict[str, Any]:
     listed = zone.findall("bands/band")
-    indices = [int(band.get("index", band.get("pattern_position_index", -1))) for band in listed]
+    places = [band.get("index", band.get("pattern_position_index", "")) for band in listed]
+    indices = [int(place) if place.strip().isdecimal() else -1 for place in places]
     if len(listed) != n_bands or sorted(indices) != list(range(n_bands)):
         raise ValueError(f"its bands do not fill the {n_bands} places of the pattern once each.")
     bands = [listed[i] for i in np.argsort(indices)]
@@ -122,7 +137,11 @@ def read_calibration(path: str | os.PathLike[str]) -> dict[str, Any]:
         content = file.read(MAX_BYTES + 1)
     try:
         if len(content) > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB.")
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+        if content.count(b"<") > MAX_TAGS:
+            raise ValueError(f"it has more than {MAX_TAGS:,} tags.")
         return _settings(ElementTree.fromstring(content, forbid_dtd=True))
     except (ValueError, LookupError, ElementTree.ParseError) as error:
-        raise ValueError(f"Cannot read {path} as an imec calibration file: {error}") from None
+        raise ValueError(
+            f"Cannot read {path} as an imec calibration file: {brief(error)}"
+        ) from None

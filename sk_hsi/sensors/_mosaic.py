@@ -127,7 +127,7 @@ class MosaicSensor:
         Parameters
         ----------
         path : path
-            At most 4 MB.
+            At most 16 MiB.
         matrix : str, False or array, optional
             As for the class. The file's names are the keys of ``sensor.matrices``.
         **settings
@@ -137,7 +137,11 @@ class MosaicSensor:
         -------
         MosaicSensor
         """
-        return cls(**read_calibration(path) | settings, matrix=matrix)
+        settings = read_calibration(path) | settings
+        try:
+            return cls(**settings, matrix=matrix)
+        except ValueError as error:
+            raise ValueError(f"Cannot make a sensor from {path}: {error}") from None
 
     def replace(self, **settings: Any) -> Self:
         """Return a sensor like this one, with some settings changed."""
