@@ -22,13 +22,14 @@ HEADER = (
 
 @dataclass
 class Case:
-    """One job. The fastest of the peers is reported; a slow job runs once, without a warm-up."""
+    """One job. The fastest of the peers is reported; a slow job runs once, or after `warm_up`."""
 
     name: str
     ours: Call
     peers: dict[str, Call] = field(default_factory=dict)
     target: float | None = None
     slow: bool = False
+    warm_up: bool = False
 
 
 def seconds(call: Call, slow: bool = False) -> float:
@@ -58,6 +59,8 @@ def show(time: float) -> str:
 
 
 def run(case: Case) -> str:
+    if case.warm_up:
+        case.ours()
     ours = seconds(case.ours, case.slow)
     peers = {name: seconds(call, case.slow) for name, call in case.peers.items()}
     best = min(peers, key=peers.__getitem__, default="")

@@ -13,8 +13,43 @@ from .harness import Case, large_cube
 
 LINES = 512
 
+# The number of cubes, their shape and their type.
+INPUTS = [
+    (1, (1, 1, 200), "float32"),
+    (500, (12, 12, 200), "float32"),
+    (1, (256, 400, 16), "float32"),
+    (1, (64, 160, 2000), "float32"),
+    (1, (256, 400, 200), "uint16"),
+    (1, (256, 400, 200), "float64"),
+]
+
+
+def one_axis(n_cubes, shape, dtype):
+    rows, cols, n_bands = shape
+    scene = large_cube(145, 145)[..., np.linspace(0, 199, n_bands).astype(int)].clip(0) * 10_000
+    X, y, _ = hsi.labelled_pixels(scene, hsi.load_indian_pines().labels)
+    X, y = np.asarray(X[::8]), y[::8]
+    ours = make_pipeline(hsi.SNV(), hsi.MNF(10), hsi.ForestClassifier(30, random_state=0)).fit(X, y)
+    stock = RandomForestClassifier(30, random_state=0).fit(ours[:-1].transform(X), y)
+    stock.n_jobs = 2 if rows * cols > 1000 else None
+    cubes = list(np.resize(scene.astype(dtype), (n_cubes, *shape)))
+    floats = np.result_type(dtype, "float32")
+    mean, weights = ours[1].mean_.astype(floats), ours[1].components_.T.astype(floats)
+
+    def peer(cube):
+        spectra = cube.reshape(-1, n_bands).astype(floats, copy=False)
+        return stock.predict((peers.snv(spectra) - mean) @ weights)
+
+    return Case(
+        f"Map {n_cubes} of {rows} x {cols} x {n_bands:,} {dtype}",
+        lambda: hsi.predict_map(ours, cubes),
+        {"NumPy and scikit-learn": lambda: [peer(cube) for cube in cubes]},
+        2,
+    )
+
 
 def cases():
+    yield from (one_axis(*setting) for setting in INPUTS)
     made = hsi.make_potatoes(8, shape=(64, 320), n_bands=240, random_state=0)
     cubes = hsi.contaminate(np.vstack(made.cubes), random_state=0)
     belt, labels = np.asarray(cubes), np.vstack(made.labels)
