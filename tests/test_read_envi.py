@@ -299,3 +299,11 @@ def test_library(tmp_path):
         hsi.read_cube(path)
     with pytest.raises(ValueError, match="read_cube"):
         read_library(save(tmp_path, names=("y.hdr", "y.raw")))
+
+
+def test_a_file_added_to_a_folder_that_was_just_listed_is_found(tmp_path):
+    hsi.write_cube(tmp_path / "a.hdr", np.ones((2, 2, 2)))
+    os.utime(tmp_path, (0, 0))
+    hsi.read_cube(tmp_path / "a.hdr")
+    hsi.write_cube(tmp_path / "B.hdr", np.ones((3, 2, 2)))
+    assert hsi.read_cube(tmp_path / "B.img").shape == (3, 2, 2)

@@ -302,3 +302,25 @@ def test_an_impossible_unit_is_refused(tmp_path, unit, listed):
     with pytest.raises(ValueError, match=f"cannot be in {unit}"):
         hsi.read_cube(tmp_path / "x.tif")
     assert hsi.read_cube(tmp_path / "x.tif", wavelengths=[400, 500, 600]).shape == VALUES.shape
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"endianness": "big"},
+        {"nbits": 12},
+        {"sparse_ok": True, "blockysize": 4},
+        {"sparse_ok": True, "blockysize": 4, "nodata": 7},
+        {"tiled": True, "blockxsize": 16, "blockysize": 16},
+    ],
+    ids=str,
+)
+def test_uncompressed_tiffs_of_any_layout_are_read_exactly(interleave, options, tmp_path):
+    values = np.random.default_rng(0).integers(4096, size=(3, 37, 21), dtype="uint16")
+    values[:, 8:16] = options.get("nodata", 0)
+    path, profile = tmp_path / "cube.tif", {"dtype": "uint16", "interleave": interleave, **options}
+    with rasterio.open(path, "w", "GTiff", 21, 37, 3, **profile) as file:
+        file.write(values)
+    assert_array_equal(hsi.read_cube(path).data[:], values.transpose(1, 2, 0))

@@ -229,3 +229,33 @@ def test_wavelengths_never_pass_for_a_spectrum(tmp_path, text, message):
     (tmp_path / "x.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         hsi.read_spectra(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'a,0.1,0.30000000000000004,x\r\n"b,""c""", 1e-3 ,nan, y \r\n\r\n',
+        'a,1,2, "x"\n',
+        'a,1,2,"x\ny"\nb,3,4,\n',
+        "a,1,2,x\n\nb,3,4,\n",
+        "#a,1,2,x\nb,3,4,\n",
+        "a,1,2,x\nb,3,4\n",
+        "a,1,2,x\nb,3,4,y,z\n",
+        "a,1,inf,x\n",
+        "a,1,2,x\nid,500,600,kind\n",
+    ],
+)
+def test_the_fast_parser_agrees_with_reading_row_by_row(body, tmp_path, monkeypatch):
+    path = tmp_path / "table.csv"
+    path.write_bytes(f"id,500,600,kind\n{body}".encode())
+
+    def outcome():
+        try:
+            X, y, groups = hsi.read_spectra(path, "kind", "id")
+        except ValueError as error:
+            return str(error)
+        return X.to_numpy().tobytes(), y.tolist(), groups.tolist()
+
+    fast = outcome()
+    monkeypatch.setattr("sk_hsi.io._spectra.plain_body", lambda *arguments: None)
+    assert fast == outcome()

@@ -133,11 +133,16 @@ class Cube:
             if unchanged and data.dtype == self.dtype and data.flags.c_contiguous:
                 return data
         out = np.empty((stop - start, *self.shape[1:]), self.dtype)
+        target = out
+        if isinstance(data, np.ndarray) and 0 < data.strides[0] < data.strides[1]:
+            # In MATLAB's order a line is scattered through the whole cube, and a column is not.
+            data, target = data.swapaxes(0, 1), out.swapaxes(0, 1)
+            block = max(BLOCK_VALUES // max(target[0].size, 1), 1)
 
         def fill(lines: slice) -> None:
-            self._convert(data[start + lines.start : start + lines.stop], out[lines])
+            self._convert(data[start + lines.start : start + lines.stop], target[lines])
 
-        sum_blocks(fill, len(out), block)
+        sum_blocks(fill, len(target), block)
         return out
 
     def _convert(self, stored: Array, out: Array) -> None:

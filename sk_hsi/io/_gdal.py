@@ -50,17 +50,30 @@ class TiffArray(ChunkedArray):
     """The bands of a GeoTIFF. If it has a mask, they are floats with NaN outside it."""
 
     def __init__(self, path: Path, source: Any) -> None:
-        from rasterio.enums import MaskFlags
+        from rasterio.enums import Interleaving, MaskFlags
 
         # An alpha band does not count: GDAL calls the last of any four 8-bit bands alpha.
         self._masked = source.mask_flag_enums[0] == [MaskFlags.per_dataset]
         dtype = float_dtype(source.dtypes[0]) if self._masked else source.dtypes[0]
+        self._by_pixel = source.interleaving == Interleaving.pixel
         super().__init__(path, (*source.shape, source.count), dtype, source.block_shapes[0][0])
 
     def _decode(self, start: int, stop: int) -> Array:
-        window = (start, stop), (0, self.shape[1])
-        with decoding(f"a whole GeoTIFF ({self.path})"), open_gdal(self.path, "GTiff") as source:
-            values = source.read(window=window, out_dtype=self.dtype)
+        import rasterio
+
+        lines, (_, cols, bands) = stop - start, self.shape
+        window = (start, stop), (0, cols)
+        # In the file's own order, uncompressed values can bypass GDAL's cache of blocks.
+        if self._by_pixel:
+            values = np.empty((lines, cols, bands), self.dtype).transpose(2, 0, 1)
+        else:
+            values = np.empty((bands, lines, cols), self.dtype)
+        with (
+            decoding(f"a whole GeoTIFF ({self.path})"),
+            rasterio.Env(GTIFF_DIRECT_IO=True),
+            open_gdal(self.path, "GTiff") as source,
+        ):
+            source.read(out=values, window=window)
             if self._masked:
                 values[:, source.read_masks(1, window=window) == 0] = np.nan
         return values.transpose(1, 2, 0)
@@ -103,11 +116,11 @@ def _describe_bands(source: Any, raster: Raster) -> None:
     if any("bbl" in band for band in bands):
         # Some programs tag only the bad bands.
         raster.good_bands = listed("bbl", [{"bbl": "1"} | band for band in bands])
-    if raster.wavelengths is None:
+    first = _lower_keys(source.tags(1, "IMAGERY"))
+    if raster.wavelengths is None and "central_wavelength_um" in first:
         imagery = [_lower_keys(source.tags(band, "IMAGERY")) for band in source.indexes]
-        if "central_wavelength_um" in imagery[0]:
-            raster.wavelengths, raster.unit = listed("central_wavelength_um", imagery), "um"
-            raster.widths = listed("fwhm_um", imagery)
+        raster.wavelengths, raster.unit = listed("central_wavelength_um", imagery), "um"
+        raster.widths = listed("fwhm_um", imagery)
 
 
 def _class_names(source: Any) -> dict[int, str]:

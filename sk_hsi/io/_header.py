@@ -2,13 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
+import sys
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Hashable
+from functools import lru_cache
 from pathlib import Path
 
 from ..core._blocks import Array
 from ._raster import numbers
 
 MAX_HEADER_BYTES = 2**22
+# FAT counts time in steps of two seconds.
+SETTLED_NS = 2 * 10**9
 # Programs leave these beside a header, under the same name.
 NOT_DATA = frozenset(
     [
@@ -157,13 +163,30 @@ def read_header_bytes(path: Path) -> bytes:
     return content
 
 
+@lru_cache(maxsize=4)
+def _listing(folder: Path, version: Hashable) -> list[str]:
+    # A folder may hold thousands of files, and plain names are far cheaper than paths.
+    return sorted(os.listdir(folder), key=str.lower)  # noqa: PTH208
+
+
+def _names_in(folder: Path) -> list[str]:
+    """List a folder in the order of its lower-case names, without doing so anew for each file."""
+    changed, now = folder.stat().st_mtime_ns, time.time_ns()
+    # Some file systems note changes late or never, so a list is kept for a second at most, and not
+    # at all for a folder that is being written to.
+    if now - changed < SETTLED_NS:
+        return _listing.__wrapped__(folder, 0)
+    return _listing(folder, (changed, now // 10**9))
+
+
 def _namesakes(path: Path) -> list[Path]:
     """Return the files beside this one whose names start with its stem, in any case."""
-    stem = path.stem.lower()
-    # A folder may hold thousands of files, and plain names are far cheaper than paths.
-    names = [name for name in os.listdir(path.parent) if name.lower().startswith(stem)]  # noqa: PTH208
-    files = [path.with_name(name) for name in sorted(names)]
-    files = [file for file in files if file != path and file.is_file()]
+    stem, names = path.stem.lower(), _names_in(path.parent)
+    start, stop = (
+        bisect_left(names, end, key=str.lower) for end in (stem, stem + chr(sys.maxunicode))
+    )
+    files = [path.with_name(name) for name in sorted(names[start:stop]) if name != path.name]
+    files = [file for file in files if file.is_file()]
     return sorted(files, key=lambda file: not file.name.startswith(path.stem))
 
 

@@ -42,6 +42,13 @@ def open_plane(path: Path, variable: str | None = None) -> Raster:
     return _open_png(path) if is_png else open_raster(path, variable, ndim=2)
 
 
+def labels_in(image: Array) -> list[int]:
+    """Return the labels that occur, sorted. Most repeat their neighbour, and need no look-up."""
+    flat = image.ravel()
+    changes = flat.take(np.flatnonzero(flat[1:] != flat[:-1]))
+    return sorted({*flat[-1:].tolist(), *pd.unique(changes).tolist()})
+
+
 def is_colour(label: int) -> bool:
     """Tell whether a label has the form ``0x1RRGGBB``."""
     return label >> 24 == 1
@@ -61,7 +68,7 @@ def _from_colours(pixels: Array) -> tuple[Array, dict[int, str], dict[int, Colou
     labels = np.where(grey, red, COLOURED | red << 16 | green << 8 | blue)
     if pixels.shape[2] == 4:
         labels[pixels[..., 3] == 0] = 0
-    used = sorted(pd.unique(labels.ravel()).tolist())
+    used = labels_in(labels)
     if len(used) > MAX_COLOURS:
         raise ValueError(
             f"It has {len(used)} colours, and labels have at most {MAX_COLOURS}: it is a "
@@ -97,6 +104,8 @@ def _by_label(by_value: dict[int, Any], table: dict[int, int]) -> dict[int, Any]
 def _from_numbers(raster: Raster, table: dict[int, int], unlabelled: int | None) -> Array:
     """Return integer labels, with ``unlabelled`` where the file has no data."""
     values = raster.data[:][..., 0]
+    if values.dtype.kind in "iu" and not (raster.nodata or table or unlabelled):
+        return values
     missing = np.isnan(values)
     if raster.nodata is not None:
         with np.errstate(over="ignore"):
@@ -170,7 +179,7 @@ def read_labels(
             labels = _from_numbers(raster, table, unlabelled)
             names, colours = _by_label(raster.class_names, table), _by_label(raster.colours, table)
             # A palette is padded with entries that mean nothing.
-            used = {*pd.unique(labels.ravel()).tolist(), *names} if colours else set()
+            used = {*labels_in(labels), *names} if colours else set()
             colours = {label: colour for label, colour in colours.items() if label in used}
         elif n_bands in (3, 4) and raster.data.dtype == np.uint8:
             labels, names, colours = _from_colours(raster.data[:])

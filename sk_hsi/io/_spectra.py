@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..core._files import PathLike, brief
 from ._library import read_library
 from ._table import Table, parse_table, tidy
 from ._table_bands import unit_in
-from ._table_rows import MISSING, open_rows, to_number
+from ._table_rows import MISSING, open_rows, plain_body, to_number
 
 LIBRARY_SUFFIXES = (".sli", ".hdr", ".lib", ".esl")
 
@@ -90,7 +91,9 @@ def read_spectra(
         if library is not None:
             return _split(library, label, group)
         with open_rows(path, encoding, sheet) as rows:
-            return _split(parse_table(rows, bands, unit and unit_in(unit), decimal), label, group)
+            read_plain = partial(plain_body, path, encoding)
+            table = parse_table(rows, read_plain, bands, unit and unit_in(unit), decimal)
+            return _split(table, label, group)
     except ValueError as error:
         raise ValueError(f"Cannot read {path}. {brief(error)}") from None
 
@@ -125,12 +128,13 @@ def _column(table: Table, name: str) -> Array:
             f"{[heading for heading, _ in table.columns]}."
         )
     cells = found[0]
-    for place, cell in zip(table.places, cells, strict=True):
-        if cell in MISSING:
-            raise ValueError(f"{place} has no value for {name!r}: got {cell!r}.")
-    if {cell.lower() for cell in cells} <= {"true", "false"}:
+    kinds = set(cells)
+    if missing := kinds & MISSING:
+        first = min(map(cells.index, missing))
+        raise ValueError(f"{table.places[first]} has no value for {name!r}: got {cells[first]!r}.")
+    if {cell.lower() for cell in kinds} <= {"true", "false"}:
         return np.array([cell.lower() == "true" for cell in cells])
-    numbers = {cell: to_number(cell, table.decimal) for cell in set(cells)}
+    numbers = {cell: to_number(cell, table.decimal) for cell in kinds}
     # As numbers, samples 1.1 and 1.10 would merge, and Python would read 1_2 as 12.
     distinct = len(set(numbers.values())) == len(numbers)
     if None in numbers.values() or not distinct or any("_" in cell for cell in numbers):

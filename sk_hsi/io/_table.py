@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,16 +38,28 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().strip("\0"))
 
 
+def _tidy_all(cells: list[str]) -> list[str]:
+    tidied = {cell: tidy(cell) for cell in set(cells)}
+    return [tidied[cell] for cell in cells]
+
+
 def parse_table(
-    rows: Iterator[Row], bands: str | None, unit: str | None, decimal: str | None
+    rows: Iterator[Row],
+    read_plain: Callable[..., Any],
+    bands: str | None,
+    unit: str | None,
+    decimal: str | None,
 ) -> Table:
-    """Read a table with a spectrum in each row, or in each column after one of wavelengths."""
+    """Read a table with a spectrum in each row, or in each column after one of wavelengths.
+
+    ``read_plain`` is `plain_body` for the same file.
+    """
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise ValueError("It is empty.")
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
+    filled = [len([*filter(str.strip, cells)]) for _, cells in head]
     full = np.median(filled[len(filled) // 2 :])
-    for position, (_, cells) in enumerate(head):
+    for position, (number, cells) in enumerate(head):
         header, below = [tidy(cell) for cell in cells], head[position + 1 :]
         if 2 * filled[position] <= full:
             continue  # A title, or a detail of the export.
@@ -57,7 +69,8 @@ def parse_table(
             return _by_columns(header, body, unit or unit_in(header[0]), mark)
         if columns := band_columns(header, bands):
             values = (cells[i] for _, cells in below for i in columns if i < len(cells))
-            return _by_rows(header, body, columns, unit, decimal or decimal_mark(values))
+            mark = decimal or decimal_mark(values)
+            return _by_rows(header, number, body, read_plain, columns, unit, mark)
         if filled[position] >= full > 2:
             break  # The table has begun, and a spectrum further down must not pass for a header.
     raise _no_header()
@@ -78,7 +91,13 @@ def _lists_wavelengths(header: list[str], below: list[Row]) -> bool:
 
 
 def _by_rows(
-    header: list[str], body: Iterable[Row], bands: dict[int, Name], unit: str | None, decimal: str
+    header: list[str],
+    header_row: int,
+    body: Iterable[Row],
+    read_plain: Callable[..., Any],
+    bands: dict[int, Name],
+    unit: str | None,
+    decimal: str,
 ) -> Table:
     numbers = np.array([name.number for name in bands.values()])
     names = [header[i] for i in bands]
@@ -94,16 +113,23 @@ def _by_rows(
     wavelengths = as_wavelengths(numbers, unit or next(iter(units), None))
 
     others: dict[int, list[str]] = {i: [] for i in range(len(header)) if i not in bands}
-    spectra, places = [], []
-    for number, cells in _checked(header, body):
-        if all(tidy(cells[i]) == header[i] for i in bands) and wavelengths is not None:
-            raise ValueError(f"Row {number} repeats the header, as in joined files; remove it.")
-        spectra.append(to_numbers([cells[i] for i in bands], decimal, number))
-        places.append(f"Row {number}")
-        for i, column in others.items():
-            column.append(tidy(cells[i]))
-    if not spectra:
+    plain = read_plain(header_row, len(header), bands) if decimal == "." else None
+    if plain and not (plain[0] == numbers).all(axis=1).any():
+        spectra, rows = plain[0], list(range(header_row + 1, header_row + 1 + len(plain[0])))
+        others = dict(zip(others, map(_tidy_all, plain[1]), strict=True))
+    else:
+        found, rows = [], []
+        for number, cells in _checked(header, body):
+            if all(tidy(cells[i]) == header[i] for i in bands) and wavelengths is not None:
+                raise ValueError(f"Row {number} repeats the header, as in joined files; remove it.")
+            found.append(to_numbers([cells[i] for i in bands], decimal, number))
+            rows.append(number)
+            for i, column in others.items():
+                column.append(tidy(cells[i]))
+        spectra = np.array(found)
+    if not rows:
         raise ValueError("It has a header but no spectra.")
+    places = [f"Row {number}" for number in rows]
     for i, column in others.items():
         # The first column may be an index with no name, as pandas and R write.
         nameless = i and (header[i] in MISSING or _BROKEN.fullmatch(header[i]))
@@ -119,9 +145,7 @@ def _by_rows(
         if _SUMMARY.fullmatch(column[-1]) and column.count(column[-1]) == 1:
             raise ValueError(f"{places[-1]} is a summary ({column[-1]!r}); remove it.")
     columns = [(header[i], column) for i, column in others.items() if header[i]]
-    return Table(
-        np.array(spectra), names if wavelengths is None else wavelengths, columns, places, decimal
-    )
+    return Table(spectra, names if wavelengths is None else wavelengths, columns, places, decimal)
 
 
 def _by_columns(header: list[str], body: Iterable[Row], unit: str | None, decimal: str) -> Table:

@@ -3,9 +3,9 @@
 import csv
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from statistics import median
 
@@ -20,6 +20,7 @@ Row = tuple[int, list[str]]
 
 # The separator, the header and the decimal mark are found from this many rows.
 HEAD_ROWS = 200
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_WORKBOOK_BYTES = 2**30
 # Excel's own limit. Rows that a file skips are walked through one by one.
 MAX_SHEET_ROWS = 2**20
@@ -38,7 +39,7 @@ def open_rows(path: Path, encoding: str, sheet: str | None) -> Iterator[Iterator
     suffix = path.suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods"):
         raise ValueError(f"{suffix} workbooks are not read; save it as .xlsx or CSV.")
-    is_workbook = suffix in (".xlsx", ".xlsm")
+    is_workbook = suffix in WORKBOOK_SUFFIXES
     with _sheet_rows(path, sheet) if is_workbook else _text_rows(path, encoding) as rows:
         yield (row for row in rows if any(map(str.strip, row[1])))
 
@@ -59,6 +60,35 @@ def _text_rows(path: Path, encoding: str) -> Iterator[Iterator[Row]]:
         ) from None
     except csv.Error as error:
         raise ValueError(f"It is not a table, or a quote is never closed: {error}.") from None
+
+
+def plain_body(
+    path: Path, encoding: str, header_row: int, width: int, bands: Container[int]
+) -> tuple[Array, list[list[str]]] | None:
+    """Read the bands and the other columns below a header, at the speed of NumPy's parser.
+
+    Returns None unless every line is a whole row of plain numbers: such files are read row by row.
+    """
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return None
+    runs = [(band, len([*run])) for band, run in groupby(range(width), bands.__contains__)]
+    dtype = np.dtype([("", float if band else object, (size,)) for band, size in runs])
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            lines = file.readlines()
+        mark, lines = _separator(lines[:HEAD_ROWS]), lines[header_row:]
+        while lines and lines[-1].isspace():
+            lines.pop()
+        # NumPy does not see a quote that follows a space.
+        if not lines or mark == " " or any('"' in line and ' "' in line for line in lines):
+            return None
+        table = np.loadtxt(lines, dtype, comments=None, delimiter=mark, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    parts = [table[name] for name in table.dtype.names or ()]
+    spectra = np.hstack([part for part in parts if part.dtype == float])
+    others = [column for part in parts if part.dtype == object for column in part.T.tolist()]
+    return (spectra, others) if len(table) == len(lines) and not np.isinf(spectra).any() else None
 
 
 def _separator(lines: list[str]) -> str:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..core._blocks import BLOCK_VALUES, Array
 from ..core._cube import Cube, as_cube
 from ..core._files import PathLike
-from ._labels import colour_legend, is_colour
+from ._labels import colour_legend, is_colour, labels_in
 from ._write_classes import colour_table, label_numbers, names_by_label, storage_for
 from ._write_envi import ENVI_SUFFIXES, TYPE_CODES, envi_writer
 from ._write_geotiff import GEOTIFF_SUFFIXES, geotiff_writer
@@ -112,7 +112,7 @@ def write_labels(
         transform=getattr(placed, "transform", None),
         files=[*getattr(labels, "files", ()), *getattr(like, "files", ())],
     )
-    classes = np.setdiff1d(np.unique(numbers), [nodata])
+    classes = np.setdiff1d(labels_in(numbers), [nodata])
     with labels_writer(
         path, image, classes=classes, nodata=nodata, class_names=class_names, colours=colours
     ) as write:
@@ -185,11 +185,14 @@ def labels_writer(
     with _writer(path, layout, [*like.files, *inputs]) as write:
 
         def write_map(start: int, labels: Array) -> None:
-            labels = np.asarray(labels, np.int64)
-            places = index.get_indexer(pd.Index(labels.ravel())).reshape(labels.shape)
-            if (unknown := places < 0).any():
-                raise ValueError(f"The label {labels[unknown][0]} is not one of the classes.")
-            write(start, values[places][..., None])
+            labels = np.asarray(labels)
+            found = labels_in(labels)
+            if unknown := [label for label in found if label not in stored]:
+                raise ValueError(f"The label {unknown[0]} is not one of the classes.")
+            if any(stored[label] != label for label in found):
+                places = index.get_indexer(pd.Index(labels.ravel(), np.int64))
+                labels = values[places].reshape(labels.shape)
+            write(start, labels[..., None])
 
         yield write_map
 
