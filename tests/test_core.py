@@ -151,7 +151,9 @@ def test_the_rest_of_an_image_is_computed_on_demand_and_once():
 
 
 def test_the_workspace_evicts():
-    image = CubeImage(hsi.Cube(noise(50, 100, 100)), np.arange(100), Workspace(10**4, 300_000))
+    # With a gain, strips are copies, which count against the budget.
+    cube = hsi.Cube(noise(50, 100, 100), gain=2)
+    image = CubeImage(cube, np.arange(100), Workspace(10**4, 300_000))
     assert_array_equal(image.read(0, 50).values, image.cube)
     assert sorted(image._strips) == [47, 48, 49]
 

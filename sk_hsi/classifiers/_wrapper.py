@@ -133,6 +133,9 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         """Return the pooled probability of each class; for a masked row all are equal."""
         pixels = as_images(self, check_table(self, X, reset=False))
         pooled = {pixels.images[n]: image for n, image in self._pooled_images(pixels).items()}
+        if pixels.whole_strip is not None:
+            strip = next(iter(pooled.values())).strip(pixels.whole_strip)
+            return np.where(strip.usable.reshape(-1, 1), strip.table, 1 / len(self.classes_))
         out = np.empty((len(pixels), len(self.classes_)), pixels.dtype)
         for image, number, rows in pixels.by_strip():
             strip = pooled[image].strip(number)

@@ -15,6 +15,7 @@ from ..core._cube import is_several
 from ..core._groups import connected_regions
 from ..core._image import MASKED, Image, Strip
 from ..core._sklearn import Interval, StrOptions
+from ..core._threads import kernel
 from ..core._validation import check_table
 
 SAMPLE_PIXELS = 50_000
@@ -36,6 +37,18 @@ def _sample(images: Collection[Image]) -> tuple[Array, Array]:
             rim = np.flatnonzero(usable & ~ndimage.binary_erosion(padded)[1:-1, 1:-1])
             rims.append(strip.table[rim[sample_rows(len(rim), len(spread[-1]))]])
     return np.concatenate(spread), np.concatenate(rims)
+
+
+@kernel
+def _keep_objects(values: Array, objects: Array, out: Array) -> None:
+    """Copy the objects and zero the rest, without reading the background."""
+    for row, col in np.ndindex(objects.shape):
+        if objects[row, col]:
+            for band in range(out.shape[2]):
+                out[row, col, band] = values[row, col, band]
+        else:
+            for band in range(out.shape[2]):
+                out[row, col, band] = 0
 
 
 class BackgroundRemover(SpatialStep):
@@ -164,8 +177,7 @@ class BackgroundRemover(SpatialStep):
         values = np.empty(strip.values.shape, strip.values.dtype)
 
         def fill(lines: slice) -> None:
-            values[lines] = strip.values[lines]
-            values[lines][~objects[lines]] = 0
+            _keep_objects(strip.values[lines], objects[lines], values[lines])
 
         sum_blocks(fill, len(values), max(BLOCK_VALUES // values[0].size, 1))
         return strip._replace(values=values, state=state)

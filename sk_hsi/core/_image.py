@@ -78,8 +78,14 @@ class Image:
             start = number * self.strip_lines
             strip = self._compute(start, min(start + self.strip_lines, self.shape[0]))
             self._strips[number] = strip
-        self.workspace.use(self, number, strip.values.nbytes)
+        self.workspace.use(self, number, self._cost(strip))
         return strip
+
+    def _cost(self, strip: Strip) -> int:
+        """Return the bytes that forgetting a strip would free."""
+        data = self.cube.data
+        is_view = isinstance(data, np.ndarray) and np.may_share_memory(data, strip.values)
+        return strip.state.nbytes if is_view else strip.values.nbytes
 
     def forget(self, number: int) -> None:
         """Free a strip; it is computed again if needed."""
@@ -168,6 +174,9 @@ class DerivedImage(Image):
             return self._filter(start - reach, stop + reach).crop(start, stop)
         top, tile = start // tile_lines * tile_lines, self._notes.get("tile")
         if tile is None or tile.start != top:
-            bottom = top + tile_lines
+            # Let go of the last tile first, or two would be held at once.
+            bottom, tile, self._notes["tile"] = top + tile_lines, None, None
             tile = self._notes["tile"] = self._filter(top - reach, bottom + reach).crop(top, bottom)
-        return tile.crop(start, stop)
+        strip = tile.crop(start, stop)
+        # A view would keep its whole tile alive for as long as it is cached.
+        return strip if tile_lines >= self.shape[0] else strip._replace(values=strip.values.copy())

@@ -51,7 +51,7 @@ def predict_strips(
                         # A model fitted on a DataFrame of spectra is as good for a cube.
                         warnings.filterwarnings("ignore", "X does not have valid feature names")
                         masked, results = apply_unmasked(steps, X, methods, workspace)
-                    known[row[masked], col[masked]] = False
+                    known[strip.usable] = ~masked
                 yield Predicted(strip.lines, known, results)
                 advance(len(known))
     finally:

@@ -1,7 +1,7 @@
 """Ridge classifiers that cross-validate themselves cheaply, and their blend."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -34,26 +34,33 @@ Fold = tuple[Array, Array]
 Ridge = dict[str, Array]
 
 
-def _features(block: Array, ridge: Ridge) -> Array:
-    """Return the kernel between some rows and the centres or, without centres, the rows and 1."""
-    dtype = block.dtype
-    scaled = (block - ridge["mean"].astype(dtype)) * ridge["scale"].astype(dtype)
+def _feature_map(ridge: Ridge, dtype: np.dtype[Any]) -> Callable[[Array], Array]:
+    """Return a map from rows to their kernel with the centres or, without, to the rows and 1."""
+    mean, scale = ridge["mean"].astype(dtype), ridge["scale"].astype(dtype)
     if "centres" not in ridge:
-        return np.c_[scaled, np.ones(len(block), dtype)]
-    centres = ridge["centres"].astype(dtype, copy=False)
-    exponents = scaled @ (2 * centres).T
-    exponents -= np.einsum("ij,ij->i", scaled, scaled)[:, None]
-    exponents -= np.einsum("ij,ij->i", centres, centres)
-    # The floor avoids slow subnormal numbers.
-    return np.exp(np.clip(exponents, -60, 0, out=exponents), out=exponents)
+        return lambda block: np.c_[(block - mean) * scale, np.ones(len(block), dtype)]
+    centres = ridge["centres"].astype(dtype)
+    # Two more columns let one product give the whole exponent, 2 x.c - x.x - c.c.
+    right = np.c_[2 * centres, -np.ones(len(centres), dtype), -(centres**2).sum(axis=1)].T.copy()
+
+    def features(block: Array) -> Array:
+        left = np.ones((len(block), len(right)), dtype)
+        scaled = np.multiply(block - mean, scale, out=left[:, :-2])
+        left[:, -2] = np.einsum("ij,ij->i", scaled, scaled)
+        exponents = left @ right
+        # The floor avoids slow subnormal numbers.
+        return np.exp(np.clip(exponents, -60, 0, out=exponents), out=exponents)
+
+    return features
 
 
 def ridge_scores(X: Array, ridge: Ridge) -> Array:
     """Return a score for each class, near 1 for a row's own and near 0 for the others."""
     weights = ridge["weights"].astype(float_dtype(X.dtype))
+    features = _feature_map(ridge, weights.dtype)
 
     def fill(block: Array, out: Array) -> None:
-        np.matmul(_features(block, ridge), weights, out=out)
+        np.matmul(features(block), weights, out=out)
 
     return map_rows(fill, X, weights.shape[1:], block_rows=256).clip(*SCORE_RANGE)
 
@@ -81,7 +88,7 @@ def fit_ridge(
         ridge["scale"] = _scaling(X, kernel.levelling) * np.sqrt(kernel.gamma)
         ridge["centres"] = ((X[centres] - ridge["mean"]) * ridge["scale"]).astype(X.dtype)
     # Only float64 keeps these nearly dependent columns apart.
-    features = _features(X.astype(float), ridge)
+    features = _feature_map(ridge, np.dtype(float))(X)
     gram, moments = features.T @ features, features.T @ targets
     identity = np.eye(len(gram))
     penalty = identity if kernel is None else features[centres] + 1e-4 * identity
