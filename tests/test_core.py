@@ -150,6 +150,25 @@ def test_the_rest_of_an_image_is_computed_on_demand_and_once():
     assert sizes == [7, 100]
 
 
+def test_a_fold_computes_only_the_images_that_it_touches():
+    seen = []
+
+    def note(X):
+        # Each image holds its own number, plus noise below 1.
+        seen.extend(X[:, 0].astype(int))
+        return X
+
+    rng = np.random.default_rng(0)
+    X = hsi.to_pixels([number + rng.random((6, 6, 3)) for number in range(20)])
+    fold = X[np.flatnonzero(np.isin(X.image, [3, 11]) & (X.row == 0))]
+    steps = hsi.Pixelwise(FunctionTransformer(note)), hsi.SNV(), hsi.WaveletDenoiser(axis="spatial")
+    make_pipeline(*steps).fit_transform(fold)
+    assert set(seen) == {3, 11}
+    # The fold's six rows, and then the whole image for the spatial step.
+    assert seen.count(11) == 6 + 36
+    assert list(pickle.loads(pickle.dumps(hsi.SNV().fit_transform(fold))).images) == [3, 11]
+
+
 def test_the_workspace_evicts():
     # With a gain, strips are copies, which count against the budget.
     cube = hsi.Cube(noise(50, 100, 100), gain=2)

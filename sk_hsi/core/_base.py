@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from ._blocks import Array, check_finite, float_dtype
 from ._convert import table_as_images
-from ._image import NO_DATA, Image, Strip
+from ._image import NO_DATA, DerivedImages, Image, Strip
 from ._pixels import Pixels
 from ._sklearn import check_feature_names_in, fit_context
 from ._validation import Table, check_table, without_masked
@@ -91,9 +91,11 @@ class Step(TransformerMixin, BaseEstimator):
         """Describe the output, and record how to compute the images behind it."""
         snapshot, key = snapshot_of(self)
         n_bands, wavelengths, bands = self._columns(X)
+        images = DerivedImages(X.touched_images(), snapshot, key)
         return replace(
             X,
-            images={n: image.derive(snapshot, key) for n, image in X.touched_images().items()},
+            # Prediction finds the masks among the images that have been derived.
+            images=dict(images) if self._masks else images,
             n_bands=n_bands,
             wavelengths=wavelengths,
             bands=bands,

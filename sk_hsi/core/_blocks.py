@@ -5,6 +5,7 @@ pass through memory or a copy of the table.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ BLOCK_VALUES = 2**18
 MAX_TASKS = 16
 
 
+@cache
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """Return the type that we compute in: float64 for float64, and float32 for the rest."""
     dtype = np.dtype(dtype)
@@ -28,7 +30,7 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 def read_only(array: Array) -> Array:
     """Return a view that cannot be written to."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -43,14 +45,16 @@ def _all_finite(values: Array) -> bool:
 def all_finite(values: Array) -> bool:
     """Tell whether a contiguous float array is free of NaN and infinity."""
     flat = read_only(values).reshape(-1)
-    step = 8 * BLOCK_VALUES
+    step = 2 * BLOCK_VALUES
+    if flat.size <= 4 * step:
+        return _all_finite(flat)
     return all(parallel_map(_all_finite, [flat[i : i + step] for i in range(0, flat.size, step)]))
 
 
 def as_float(X: Array) -> Array:
     """Return ``X`` as a contiguous, finite, read-only float array, copying only if needed."""
     values = read_only(np.ascontiguousarray(X, dtype=float_dtype(X.dtype)))
-    if X.dtype.kind == "f" and not _all_finite(values.reshape(-1)):
+    if X.dtype.kind == "f" and not all_finite(values):
         raise ValueError(
             "Input X contains NaN or infinity. A plain table must be finite; to_pixels and "
             "labelled_pixels accept cubes with missing values."
@@ -109,7 +113,8 @@ def copy_rows(X: Array) -> Array:
 
 def check_finite(X: Array) -> None:
     """Raise if the table holds NaN or infinity."""
-    map_rows(lambda block, out: None, X, shape=(0,))
+    if X.dtype.kind == "f":
+        map_rows(lambda block, out: None, X, shape=(0,))
 
 
 def gather(X: Array, rows: Array) -> Array:

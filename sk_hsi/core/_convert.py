@@ -23,20 +23,23 @@ def find_data(cube: Cube) -> tuple[Array, Array, bool]:
     good[cube.bad_bands] = False
     if cube.data.dtype.kind != "f" and cube.nodata is None:
         return np.ones((rows, cols), bool), good, True
-    n_present = np.full((rows, cols), n_bands, np.int32)
-    seen, complete = np.zeros(n_bands, bool), True
     step = max(SCAN_VALUES // (cols * n_bands), 1)
+    n_present, seen = None, np.zeros(n_bands, bool)
     for start in range(0, rows, step):
         values = cube.read(start, start + step)
         if all_finite(values):
             seen[:] = True
             continue
-        finite, complete = np.isfinite(values) & good, False
+        if n_present is None:
+            n_present = np.full((rows, cols), n_bands, np.int32)
+        finite = np.isfinite(values) & good
         n_present[start : start + step] = np.count_nonzero(finite, axis=2)
         seen |= finite.any(axis=(0, 1))
+    if n_present is None:
+        return np.ones((rows, cols), bool), good, True
     pixels = enough_bands(n_present, np.count_nonzero(good & seen))
     # An empty image says nothing about the bands.
-    return pixels, good & seen if pixels.any() else good, complete
+    return pixels, good & seen if pixels.any() else good, False
 
 
 def check_same_bands(cubes: Sequence[Cube]) -> None:
@@ -79,14 +82,15 @@ def _select(cubes: Sequence[Cube], wanted: Sequence[Any]) -> tuple[Pixels, list[
     check_same_bands(cubes)
     has_data, good, complete = zip(*map(find_data, cubes), strict=True)
     masks = [mask & want for mask, want in zip(has_data, wanted, strict=True)]
-    if not any(mask.any() for mask in masks):
+    places = [mask.nonzero() for mask in masks]
+    used = [bands for bands, (row, _) in zip(good, places, strict=True) if len(row)]
+    if not used:
         raise ValueError("There are no pixels to take: each is unlabelled or has no data.")
-    used = [bands for bands, mask in zip(good, masks, strict=True) if mask.any()]
     bands = np.flatnonzero(np.all(used, axis=0))
     if not len(bands):
         raise ValueError("Every band is bad or empty in at least one of the images.")
     images = [CubeImage(cube, bands, complete=c) for cube, c in zip(cubes, complete, strict=True)]
-    return pixels_at(images, [mask.nonzero() for mask in masks]), masks
+    return pixels_at(images, places), masks
 
 
 def to_pixels(cubes: Any) -> Pixels:
@@ -252,4 +256,4 @@ def table_as_images(X: Array, image_shape: Sequence[int]) -> Pixels:
         CubeImage(Cube(data), bands, complete=True)
         for data in X.reshape(-1, rows, cols, X.shape[1])
     ]
-    return pixels_at(images, [np.divmod(np.arange(rows * cols), cols)] * len(images))
+    return pixels_at(images, [tuple(np.indices(image_shape).reshape(2, -1))] * len(images))

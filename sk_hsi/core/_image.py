@@ -1,7 +1,7 @@
 """The images behind `Pixels`: computed on demand, a strip of lines at a time."""
 
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -180,3 +180,26 @@ class DerivedImage(Image):
         strip = tile.crop(start, stop)
         # A view would keep its whole tile alive for as long as it is cached.
         return strip if tile_lines >= self.shape[0] else strip._replace(values=strip.values.copy())
+
+
+class DerivedImages(Mapping[int, Image]):
+    """Numbered images after a step. Each is derived when asked for, as most never are."""
+
+    def __init__(self, parents: Mapping[int, Image], step: Any, key: Hashable) -> None:
+        self._parents, self._step, self._key = parents, step, key
+        self._made: dict[int, Image] = {}
+
+    def __getitem__(self, number: int) -> Image:
+        if number not in self._made:
+            self._made.setdefault(number, self._parents[number].derive(self._step, self._key))
+        return self._made[number]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._parents)
+
+    def __len__(self) -> int:
+        return len(self._parents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The key holds ids, which mean nothing in a copy.
+        return dict, (list(self.items()),)

@@ -1,6 +1,6 @@
 """A table of spectra that remembers where each one came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -10,7 +10,16 @@ from numpy.typing import DTypeLike
 
 from ._blocks import Array, gather, read_only
 from ._image import MASKED, MERGED, OUTLIER, CubeImage, Image
-from ._threads import parallel_map
+from ._threads import kernel, parallel_map
+
+
+@kernel
+def _in_order(row: Array, col: Array, top: int, n_cols: int) -> bool:
+    """Tell whether these places run through an image, row-major, from the start of a line."""
+    misplaced = 0
+    for i in range(len(row)):
+        misplaced += (row[i] - top) * n_cols + col[i] != i
+    return misplaced == 0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,7 +52,7 @@ class Pixels:
     ((2, 5), array([0, 1]), array([1, 2]))
     """
 
-    images: dict[int, Image]
+    images: Mapping[int, Image]
     image: Array
     row: Array
     col: Array
@@ -81,42 +90,51 @@ class Pixels:
         """Whether no step has been applied yet."""
         return isinstance(next(iter(self.images.values())), CubeImage)
 
-    def touched_images(self) -> dict[int, Image]:
+    def touched_images(self) -> Mapping[int, Image]:
         """Return the images in which a row lies."""
         if len(self.images) == 1:
             return self.images
-        return {n: self.images[n] for n in np.flatnonzero(np.bincount(self.image)).tolist()}
+        firsts = self.image[np.flatnonzero(self.image[1:] != self.image[:-1]) + 1]
+        numbers = np.flatnonzero(np.bincount(np.append(firsts, self.image[:1]))).tolist()
+        return self.images if numbers == list(self.images) else {n: self.images[n] for n in numbers}
 
     def by_strip(self) -> Iterator[tuple[Image, int, Array]]:
         """Yield the image, the strip number and the row numbers for each strip that has rows."""
-        if len(self.images) == 1 and len(self):
-            (image,) = self.images.values()
+        if not len(self):
+            return
+        images, keys = self.touched_images(), self.image
+        if len(images) == 1:
+            (image,) = images.values()
             first, last = (int(end(self.row)) // image.strip_lines for end in (np.min, np.max))
             if first == last:
                 yield image, first, np.arange(len(self))
                 return
-        lines = np.ones(max(self.images) + 1, np.int64)
-        lines[list(self.images)] = [image.strip_lines for image in self.images.values()]
-        strips = self.row // lines[self.image]
-        keys = self.image.astype(np.int64) << 32 | strips
+        if any(image.n_strips > 1 for image in images.values()):
+            lines = np.ones(max(images) + 1, np.int64)
+            lines[list(images)] = [image.strip_lines for image in images.values()]
+            keys = keys.astype(np.int64) << 32 | self.row // lines[self.image]
         order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1)).tolist()
         for start, stop in pairwise([*starts, len(order)]):
-            first = order[start]
-            yield self.images[self.image[first]], int(strips[first]), order[start:stop]
+            image = images[int(self.image[order[start]])]
+            yield image, int(self.row[order[start]]) // image.strip_lines, order[start:stop]
 
     def look_up(self) -> tuple[Array, Array]:
         """Read the values and the state of these rows from their images."""
         if self.whole_strip is not None:
             strip = next(iter(self.images.values())).strip(self.whole_strip)
             return strip.table.astype(self.dtype, copy=False), strip.state.reshape(-1)
-        parts = list(self.by_strip())
+        # Consecutive rows, the usual case, are read and written fastest as a slice.
+        parts = [
+            (image, n, slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows)
+            for image, n, rows in self.by_strip()
+        ]
         if len(parts) == 1:
             values, state = self._read(*parts[0])
             return values.astype(self.dtype, copy=False), state
         values, state = np.empty(self.shape, self.dtype), np.empty(len(self), np.uint8)
 
-        def fill(part: tuple[Image, int, Array]) -> None:
+        def fill(part: tuple[Image, int, Any]) -> None:
             values[part[2]], state[part[2]] = self._read(*part)
 
         # Separate images can go to separate threads; the strips of one share what they measure.
@@ -127,11 +145,13 @@ class Pixels:
                 fill(part)
         return values, state
 
-    def _read(self, image: Image, number: int, rows: Array) -> tuple[Array, Array]:
-        strip = image.strip(number)
-        places = (self.row[rows] - strip.start) * image.shape[1] + self.col[rows]
-        whole = np.array_equal(places, np.arange(strip.state.size))
-        return strip.table if whole else gather(strip.table, places), strip.state.flat[places]
+    def _read(self, image: Image, number: int, rows: Any) -> tuple[Array, Array]:
+        strip, row, col = image.strip(number), self.row[rows], self.col[rows]
+        state = strip.state.reshape(-1)
+        if len(row) == len(state) and _in_order(row, col, strip.start, image.shape[1]):
+            return strip.table, state
+        places = (row - strip.start) * image.shape[1] + col
+        return gather(strip.table, places), state[places]
 
     def whole_images(self) -> Iterator["Pixels"]:
         """Yield, strip by strip, every usable pixel of the images in which a row lies."""
@@ -158,7 +178,7 @@ class Pixels:
 
     def with_bands(self, bands: Array) -> "Pixels":
         """Return the same raw pixels with another choice of their cubes' bands."""
-        images: dict[int, Any] = self.images
+        images: Mapping[int, Any] = self.images
         wavelengths = next(iter(images.values())).cube.wavelengths
         return replace(
             self,
