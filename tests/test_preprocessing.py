@@ -68,7 +68,7 @@ def test_spectral_wavelets_equal_a_loop_over_pywavelets(spectra, wavelet, n_band
 
 
 def test_spatial_wavelets_equal_scikit_image(pines):
-    data = pines.cube.data[:101, :96, ::40] + np.random.default_rng(0).normal(0, 99, (101, 96, 5))
+    data = pines.cube.data[:101, :96, ::10] + np.random.default_rng(0).normal(0, 99, (101, 96, 20))
     out = hsi.WaveletDenoiser(axis="spatial", levels=2).fit_transform(hsi.to_pixels(data))
     expected = denoise_wavelet(data, wavelet="db12", wavelet_levels=2, channel_axis=2)
     assert_allclose(hsi.to_cube(out), expected, rtol=1e-7)

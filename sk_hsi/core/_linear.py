@@ -32,13 +32,11 @@ class BandedMatrix:
     and not with its square, while BLAS still does the work.
     """
 
-    TILE = 32
-
-    def __init__(self, matrix: Array, dtype: np.dtype) -> None:
+    def __init__(self, matrix: Array, dtype: np.dtype, tile: int = 16) -> None:
         self.n_outputs = matrix.shape[1]
         self._tiles = []
-        for start in range(0, self.n_outputs, self.TILE):
-            outputs = slice(start, start + self.TILE)
+        for start in range(0, self.n_outputs, tile):
+            outputs = slice(start, start + tile)
             used = np.flatnonzero(matrix[:, outputs].any(axis=1))
             inputs = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
             self._tiles.append((inputs, outputs, matrix[inputs, outputs].astype(dtype, order="C")))

@@ -8,34 +8,63 @@ from functools import lru_cache
 import numpy as np
 import pywt
 
-from ..core._blocks import Array, map_rows, sum_blocks
+from ..core._blocks import Array, map_rows, read_only, sum_blocks
 from ..core._linear import BandedMatrix
 from ..core._spectrum import Runs
+from ..core._threads import kernel
 
 # The median of |x| for a standard normal x.
 MEDIAN_DEVIATION = 0.6744897501960817
+# Up to this length, sorting a row is the fastest way to its median.
+SHORT_ROW = 256
+BANDS_AT_ONCE = 16
 
 Pair = tuple[BandedMatrix, BandedMatrix]
 
 
+@lru_cache(maxsize=128)
 def n_levels(size: int, wavelet: str, levels: int | None) -> int:
     """Return the given number of levels, or as many as the signal holds, and at least one."""
     return levels or max(pywt.dwt_max_level(size, wavelet), 1)
 
 
+@kernel
+def _ranked(rows: Array, rank: int) -> Array:
+    """Return the value of this rank in each row of integers from 0 up, a bit at a time."""
+    found = np.zeros(len(rows), rows.dtype)
+    for i in range(len(rows)):
+        for bit in range(8 * rows.itemsize - 2, -1, -1):
+            trial, below = rows.dtype.type(found[i] | 1 << bit), np.int32(0)
+            for k in range(rows.shape[1]):
+                below = np.int32(below + (rows[i, k] < trial))
+            if below <= rank:
+                found[i] = trial
+    return found
+
+
 def _noise_variance(finest: Array) -> Array:
     """Estimate the noise of each row from its finest details."""
-    # NumPy's sort is vectorised, and faster than its median.
-    ordered, n = np.sort(np.abs(finest)), finest.shape[1]
-    median = (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
-    return np.square(median / MEDIAN_DEVIATION, dtype=float)
+    sizes, n = np.abs(finest, order="C"), finest.shape[1]
+    if n <= SHORT_ROW:
+        sizes.sort()
+        lower, upper = sizes[:, (n - 1) // 2], sizes[:, n // 2]
+    else:
+        # Floats without a sign are in the same order as their bits.
+        bits = sizes.view(f"i{sizes.itemsize}")
+        lower, upper = (_ranked(bits, k).view(sizes.dtype) for k in ((n - 1) // 2, n // 2))
+    return np.square((lower + upper) / 2 / MEDIAN_DEVIATION, dtype=float)
+
+
+def _thresholds(power: Array, noise: Array) -> Array:
+    """Return BayesShrink's threshold for details of this mean square."""
+    signal = power - noise
+    return np.divide(noise, np.sqrt(np.abs(signal)), np.full_like(signal, np.inf), where=signal > 0)
 
 
 def _noise_part(details: Array, noise: Array) -> Array:
     """Return, in place, what soft thresholding would remove from each row of details."""
-    signal = np.einsum("ij,ij->i", details, details) / details.shape[1] - noise
-    limit = np.divide(noise, np.sqrt(np.abs(signal)), np.full_like(noise, np.inf), where=signal > 0)
-    limit = limit.astype(details.dtype)[:, None]
+    power = np.einsum("ij,ij->i", details, details) / details.shape[1]
+    limit = _thresholds(power, noise).astype(details.dtype)[:, None]
     return np.maximum(np.minimum(details, limit, out=details), -limit, out=details)
 
 
@@ -71,41 +100,83 @@ def shrink_spectra(X: Array, runs: Runs, wavelet: str, levels: int | None) -> Ar
 
 
 @lru_cache(maxsize=128)
-def _halving_matrices(size: int, wavelet: str, dtype: np.dtype) -> tuple[Pair, Pair]:
-    """Return one level's low- and high-pass maps, and their inverses."""
-    low, high = pywt.dwt(np.eye(size), wavelet)
-    unit = np.eye(low.shape[1])
-    up = (pywt.idwt(unit, None, wavelet)[:, :size], pywt.idwt(None, unit, wavelet)[:, :size])
+def _halving_matrices(size: int, wavelet: str, dtype: np.dtype) -> Pair:
+    """Return one level's map to low- and high-pass coefficients in turn, and its inverse."""
+    down = np.stack(pywt.dwt(np.eye(size), wavelet), axis=-1)
+    unit = np.eye(down.shape[1])
+    up = np.stack([pywt.idwt(unit, None, wavelet), pywt.idwt(None, unit, wavelet)], axis=1)
     return (
-        (BandedMatrix(low, dtype), BandedMatrix(high, dtype)),
-        (BandedMatrix(up[0], dtype), BandedMatrix(up[1], dtype)),
+        BandedMatrix(down.reshape(size, -1), dtype),
+        BandedMatrix(up.reshape(2 * len(unit), -1)[:, :size], dtype),
     )
 
 
-def _noise_in_planes(
-    planes: Array, wavelet: str, levels: int, measured: Array | slice, noise: Array | None = None
+def _on_both_axes(image: Array, rows: BandedMatrix, cols: BandedMatrix) -> Array:
+    lines = rows.apply_down(image.reshape(len(image), -1))
+    return cols.apply_down(lines.reshape(-1, *image.shape[1:]))
+
+
+@kernel
+def _energies(lines: Array) -> Array:
+    """Sum the squares down the even lines, and down the odd ones."""
+    sums = np.zeros((2, lines.shape[1]))
+    for i in range(len(lines)):
+        for k in range(lines.shape[1]):
+            sums[i % 2, k] += np.float64(lines[i, k]) ** 2
+    return sums
+
+
+@kernel
+def _clip(lines: Array, limits: Array) -> None:
+    for i in range(len(lines)):
+        for k in range(lines.shape[1]):
+            lines[i, k] = max(min(lines[i, k], limits[i % 2, k]), -limits[i % 2, k])
+
+
+def _noise_in_bands(
+    image: Array, wavelet: str, levels: int, measured: Array | slice, noise: Array | None = None
 ) -> Array:
-    """Return the noise in images of shape (bands, rows, cols), judged by the measured details."""
-    row_down, row_up = _halving_matrices(planes.shape[1], wavelet, planes.dtype)
-    col_down, col_up = _halving_matrices(planes.shape[2], wavelet, planes.dtype)
-    halves = [matrix.apply_down(planes) for matrix in row_down]
-    parts = [[matrix.apply(half) for matrix in col_down] for half in halves]
+    """Return the noise in a (rows, cols, bands) image, judged by the measured details."""
+    down, up = zip(
+        *(_halving_matrices(n, wavelet, image.dtype) for n in image.shape[:2]), strict=True
+    )
+    # Even lines and columns are low-pass, odd ones high-pass.
+    parts = _on_both_axes(image, *down)
+    lines, (rows, cols, n_bands) = parts.reshape(len(parts), -1), parts.shape
     if noise is None:
-        noise = _noise_variance(parts[1][1].reshape(len(planes), -1)[:, measured])
-    for details in (parts[0][1], *parts[1]):
-        _noise_part(details.reshape(len(planes), -1), noise)
+        noise = _noise_variance(parts[1::2, 1::2].reshape(-1, n_bands)[measured].T)
+    power = _energies(lines).reshape(2, -1, 2, n_bands).sum(axis=1) / (rows * cols / 4)
+    limits = _thresholds(power, noise).astype(image.dtype)
+    limits[0, 0] = np.inf if levels > 1 else 0
+    _clip(lines, np.tile(limits.reshape(2, -1), cols // 2))
     if levels > 1:
-        parts[0][0] = _noise_in_planes(parts[0][0], wavelet, levels - 1, measured, noise)
-    else:
-        parts[0][0].fill(0)
-    halves = [col_up[0].apply(low) + col_up[1].apply(high) for low, high in parts]
-    return row_up[0].apply_down(halves[0]) + row_up[1].apply_down(halves[1])
+        coarse = parts[::2, ::2]
+        coarse[:] = _noise_in_bands(coarse.copy(), wavelet, levels - 1, measured, noise)
+    return _on_both_axes(parts, *up)
+
+
+@kernel
+def _centred_bands(image: Array, first: int, out: Array) -> None:
+    origin = image[0, 0, first:].copy()
+    for row in range(len(image)):
+        for col in range(image.shape[1]):
+            for k in range(out.shape[2]):
+                out[row, col, k] = image[row, col, np.uintp(first + k)] - origin[k]
+
+
+@kernel
+def _remove_noise(image: Array, first: int, noise: Array, out: Array) -> None:
+    for row in range(len(image)):
+        for col in range(image.shape[1]):
+            for k in range(noise.shape[2]):
+                band = np.uintp(first + k)
+                out[row, col, band] = image[row, col, band] - noise[row, col, k]
 
 
 def shrink_bands(image: Array, wavelet: str, levels: int | None, usable: Array) -> Array:
     """Denoise each band of a (rows, cols, bands) image on its own."""
     depth = n_levels(min(image.shape[:2]), wavelet, levels)
-    out = np.empty_like(image, order="C")
+    image, out = read_only(np.ascontiguousarray(image)), np.empty_like(image, order="C")
     # Filled-in areas are free of noise, and would pull its estimate down to zero.
     measured: Array | slice = slice(None)
     if usable.any() and not usable.all():
@@ -113,10 +184,9 @@ def shrink_bands(image: Array, wavelet: str, levels: int | None, usable: Array) 
         measured = cover >= 0.75 * cover.max()
 
     def fill(bands: slice) -> None:
-        planes = np.moveaxis(image[..., bands], 2, 0)
-        centred = np.subtract(planes, planes[:, :1, :1], order="C")
-        noise = _noise_in_planes(centred, wavelet, depth, measured)
-        out[..., bands] = image[..., bands] - np.moveaxis(noise, 0, 2)
+        centred = np.empty((*usable.shape, bands.stop - bands.start), image.dtype)
+        _centred_bands(image, bands.start, centred)
+        _remove_noise(image, bands.start, _noise_in_bands(centred, wavelet, depth, measured), out)
 
-    sum_blocks(fill, image.shape[2], max(2**18 // image[..., 0].size, 8))
+    sum_blocks(fill, image.shape[2], BANDS_AT_ONCE * max(2**12 // usable.size, 1))
     return out

@@ -3,7 +3,6 @@
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import pywt
 
 from ..core._base import PixelwiseStep, SpatialStep
@@ -87,5 +86,5 @@ class WaveletDenoiser(PixelwiseStep, SpatialStep):
             return super()._filter(strip, survey)
         filled = fill_from_nearest(strip.values, strip.usable)
         values = shrink_bands(filled, self.wavelet, self.levels, strip.usable)
-        np.copyto(values, strip.values, where=~strip.usable[..., None])
+        values[~strip.usable] = strip.values[~strip.usable]
         return strip._replace(values=values)
