@@ -180,8 +180,10 @@ def overhead_table():
     for shape, n_cubes in ((128, 160), 1), ((1280, 160), 1), ((12, 12), 500):
         stack = counts((shape[0] * n_cubes, shape[1]), 200)
         cubes = [hsi.Cube(cube, wavelengths(200)) for cube in stack.reshape(n_cubes, *shape, 200)]
-        X, pixels = stack.reshape(-1, 200), hsi.to_pixels(cubes)
-        inputs = lambda X=X: X, partial(copy.copy, pixels), partial(hsi.to_pixels, cubes)
+        # Several cubes have to be put in one table either way.
+        parts, pixels = list(stack.reshape(n_cubes, -1, 200)), hsi.to_pixels(cubes)
+        join = partial(np.concatenate, parts) if n_cubes > 1 else parts[0].view
+        inputs = join, partial(copy.copy, pixels), partial(hsi.to_pixels, cubes)
         calls = [lambda make=make: np.asarray(pipeline.transform(make())) for make in inputs]
         # Taking turns spreads any drift of the machine over all three.
         plain, *others = np.min([[seconds(call) for call in calls] for _ in range(3)], axis=0)

@@ -117,6 +117,26 @@ def bins(fitted, X, y):
     return lambda cube: np.add.reduceat(table(cube), starts, axis=1) / sizes
 
 
+def windows(fitted, X, y):
+    """Score by SID-SAM, and merge the lowest tenth of the whole 3 x 3 windows."""
+    mean = fitted.mean_.astype(np.float32)
+    q, unit = mean / mean.sum(), mean / np.linalg.norm(mean)
+
+    def apply(cube):
+        out = cube.astype(np.result_type(cube, np.float32))
+        p = out / out.sum(axis=2, keepdims=True)
+        cosines = out @ unit / np.sqrt(np.einsum("ijk,ijk->ij", out, out))
+        scores = np.einsum("ijk,ijk->ij", p - q, np.log(p / q)) * np.tan(np.arccos(cosines))
+        rows, cols = len(out) // 3, out.shape[1] // 3
+        means = scores[: 3 * rows, : 3 * cols].reshape(rows, 3, cols, 3).mean(axis=(1, 3))
+        row, col = np.divmod(means.argsort(axis=None)[: means.size // 10], cols)
+        blocks = out[: 3 * rows, : 3 * cols].reshape(rows, 3, cols, 3, -1)
+        blocks[row, :, col] = blocks[row, :, col].mean(axis=(1, 2), keepdims=True)
+        return out
+
+    return apply
+
+
 wavelet_2d = on_cube(partial(denoise_wavelet, wavelet="db12", channel_axis=2))
 savgol = on_table(partial(savgol_filter, window_length=11, polyorder=2))
 isomap = stock(partial(Isomap, n_components=10, n_neighbors=10, n_jobs=-1))
@@ -136,7 +156,7 @@ STEPS = [
     Job("COPODOutlierRemover", "PyOD", pyod(COPOD), fewer=16),
     # PyOD's SOS cannot score new rows against its training rows.
     Job("SOSOutlierRemover", *distances, fewer=16),
-    Job("OutlierRemover", "PyOD", pyod(iforest), {"detector": iforest()}, fewer=4),
+    Job("OutlierRemover", "(its detector)", pyod(iforest), {"detector": iforest()}, fewer=4),
     Job("DropRows", arguments={"detector": hsi.ExposureFilter(100, 6000)}),
     Job("SNV", "NumPy", on_table(peers.snv)),
     Job("MSC", "NumPy", msc),
@@ -156,7 +176,7 @@ STEPS = [
     Job("SpectralDivision", *components, {"n_components": 3}),
     Job("ImportanceSelector", "NumPy", columns, {"k": 10, "n_estimators": 5}),
     Job("SRDBinner", "NumPy", bins),
-    Job("SSSWBinner", spatial=True),
+    Job("SSSWBinner", "NumPy", windows, spatial=True),
     Job("EdgePreservingFilter", arguments={"scales": 3}, spatial=True),
     Job(
         "MorphologicalProfile",

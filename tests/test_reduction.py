@@ -120,3 +120,11 @@ def test_the_denoiser_keeps_a_defect_a_few_pixels_wide(size):
     error = np.asarray(hsi.to_cube(hsi.MNFDenoiser().fit_transform(noisy))) - clean
     assert np.abs(error[10, 10]).max() < 0.05
     assert error.std() < 0.004
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_sssw_merges_the_pixels_with_the_lowest_sid_sam(dtype):
+    X = np.random.default_rng(0).uniform(1, 2, (400, 30)).astype(dtype)
+    out = hsi.SSSWBinner(1, 0.25).fit_transform(hsi.to_pixels(X.reshape(20, 20, 30)))
+    scores = hsi.sid_sam(X, X.mean(axis=0, dtype=float))
+    assert set(np.flatnonzero(out.flagged)) == set(np.argsort(scores)[:100])

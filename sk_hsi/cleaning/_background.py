@@ -19,6 +19,7 @@ from ..core._threads import kernel
 from ..core._validation import check_table
 
 SAMPLE_PIXELS = 50_000
+SIDES = ndimage.generate_binary_structure(2, 1)
 
 
 def _sample(images: Collection[Image]) -> tuple[Array, Array]:
@@ -164,7 +165,9 @@ class BackgroundRemover(SpatialStep):
             bright = strip.values[..., self.band_] > np.float64(self.threshold_)
             objects[strip.lines] = strip.usable & (bright == (self.background_ == "dark"))
         # This fills holes several times faster than binary_fill_holes.
-        gaps = ndimage.label(np.pad(~objects, 1, constant_values=True))[0]
+        framed = np.ones(np.add(image.shape, 2), bool)
+        framed[1:-1, 1:-1] = ~objects
+        gaps = ndimage.label(framed, SIDES)[0]
         objects = gaps[1:-1, 1:-1] != gaps[0, 0]
         if self.min_size > 1:
             ids = connected_regions(objects)

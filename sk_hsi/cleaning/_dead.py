@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..core._base import SpatialStep
 from ..core._blocks import BLOCK_VALUES, Array, read_only, sum_blocks
@@ -25,23 +24,29 @@ NEIGHBOURS = 5
 def _accumulate(
     values: Array, usable: Array, count: Array, sums: Array, levels: Array, columns: slice
 ) -> None:
-    for line in range(len(values)):
+    origins, last = levels[0], len(values) - 1
+    # Four lines at a time, since updating the sums costs more than reading the image.
+    for top in range(0, len(values), 4):
         for col in range(columns.start, columns.stop):
-            if not usable[line, col]:
-                continue
-            spectrum, total, squares = values[line, col], sums[0, col], sums[1, col]
-            origin, lowest, highest = levels[0, col], levels[1, col], levels[2, col]
-            if count[col] == 0:
-                for band in range(len(spectrum)):
-                    origin[band] = lowest[band] = highest[band] = spectrum[band]
-            count[col] += 1
-            for band in range(len(spectrum)):
-                step = spectrum[band] - origin[band]
-                total[band] += step
-                squares[band] += step * step
-            for band in range(len(spectrum)):
-                lowest[band] = min(lowest[band], spectrum[band])
-                highest[band] = max(highest[band], spectrum[band])
+            for line in range(top, min(top + 4, last + 1)):
+                if usable[line, col] and not count[col]:
+                    for band in range(values.shape[2]):
+                        for level in range(3):
+                            levels[level, col, band] = values[line, col, band]
+                count[col] += usable[line, col]
+            # The column's first spectrum stands in for an unusable one, and changes nothing.
+            origin = origins[col]
+            a = values[top, col] if usable[top, col] else origin
+            b = values[top + 1, col] if top + 1 <= last and usable[top + 1, col] else origin
+            c = values[top + 2, col] if top + 2 <= last and usable[top + 2, col] else origin
+            d = values[top + 3, col] if top + 3 <= last and usable[top + 3, col] else origin
+            for k in range(len(origin)):
+                p, q, r, s = a[k] - origin[k], b[k] - origin[k], c[k] - origin[k], d[k] - origin[k]
+                sums[0, col, k] += (p + q) + (r + s)
+                sums[1, col, k] += (p * p + q * q) + (r * r + s * s)
+            for k in range(len(origin)):
+                levels[1, col, k] = min(levels[1, col, k], a[k], b[k], c[k], d[k])
+                levels[2, col, k] = max(levels[2, col, k], a[k], b[k], c[k], d[k])
 
 
 def element_statistics(strips: Iterable[Strip]) -> tuple[Array, Array, Array, Array]:
@@ -53,18 +58,39 @@ def element_statistics(strips: Iterable[Strip]) -> tuple[Array, Array, Array, Ar
             count, sums = np.zeros(cols, np.int64), np.zeros((2, cols, n_bands))
             levels = np.zeros((3, cols, n_bands), strip.values.dtype)
         task = partial(_accumulate, read_only(strip.values), strip.usable, count, sums, levels)
-        step = max(2**20 // strip.values[:, 0].size, 1)
+        # Wide runs of columns read well, and their sums still fit the cache.
+        step = max(min(2**13 // n_bands, 2**22 // strip.values[:, 0].size), 1)
         sum_blocks(task, cols, step)
     lines = np.maximum(count, 1)[:, None]
     variance = sums[1] / lines - (sums[0] / lines) ** 2
     return count, np.sqrt(np.maximum(variance, 0)), levels[1], levels[2]
 
 
-def _beside(values: Array, extreme: Any, outside: float) -> tuple[Array, Array]:
-    """Return the extreme of the few columns to the left of each, and of those to the right."""
-    padded = np.pad(values, ((NEIGHBOURS, NEIGHBOURS), (0, 0)), constant_values=outside)
-    windows = extreme(padded, NEIGHBOURS, axis=0, origin=-(NEIGHBOURS // 2))
-    return windows[: len(values)], windows[NEIGHBOURS + 1 :][: len(values)]
+@kernel
+def _beside(values: Array, outside: float) -> Array:
+    """Return the largest of the few columns to the left of each, and of those to the right."""
+    sides = np.full((2, *values.shape), outside)
+    for col in range(len(values)):
+        for other in range(max(col - NEIGHBOURS, 0), min(col + NEIGHBOURS + 1, len(values))):
+            if other != col:
+                side = int(other > col)
+                for band in range(values.shape[1]):
+                    sides[side, col, band] = max(sides[side, col, band], values[other, band])
+    return sides
+
+
+@kernel
+def _strays(lowest: Array, highest: Array, constant: Array, elements: Array) -> Array:
+    """Tell which elements are constant, and above or below all that their neighbours show."""
+    stray = np.empty(len(elements), np.bool_)
+    for i, (col, band) in enumerate(elements):
+        low, high = np.inf, -np.inf
+        for other in range(max(col - NEIGHBOURS, 0), min(col + NEIGHBOURS + 1, len(lowest))):
+            # A constant neighbour may be dead itself.
+            if not constant[other, band]:
+                low, high = min(low, lowest[other, band]), max(high, highest[other, band])
+        stray[i] = constant[col, band] and not low <= lowest[col, band] <= high
+    return stray
 
 
 def find_dead(strips: Iterable[Strip], threshold: float | str) -> Array:
@@ -77,17 +103,21 @@ def find_dead(strips: Iterable[Strip], threshold: float | str) -> Array:
         return dead
     deviation, lowest, highest = deviation[seen], lowest[seen], highest[seen]
     # The quieter side counts, so that the last column of a constant background is left alone.
-    sides = _beside(deviation, maximum_filter1d, -1)
-    expected = np.minimum(*(np.where(side < 0, np.inf, side) for side in sides))
+    sides = _beside(deviation, -1.0)
+    sides[0, 0] = sides[1, -1] = np.inf
+    expected = np.minimum(*sides)
     relative = np.divide(deviation, expected, np.ones_like(deviation), where=expected > 0)
-    usual = np.minimum(np.median(relative, axis=1, keepdims=True), 1)
+    quiet = relative < QUIET
+    if not quiet.any():
+        return dead
+    # NumPy's sort is vectorised, and faster than its median.
+    ordered, n = np.sort(relative), relative.shape[1]
+    usual = (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
     # A column that is quiet in every band is a strip of background if its neighbours show the
-    # same level somewhere, and dead if they never do. A constant neighbour may be dead itself.
-    constant = deviation == 0
-    above, below = np.where(constant, -np.inf, highest), np.where(constant, np.inf, lowest)
-    stray = lowest > np.maximum(*_beside(above, maximum_filter1d, -np.inf))
-    stray |= highest < np.minimum(*_beside(below, minimum_filter1d, np.inf))
-    dead[seen] = relative < QUIET * np.where(stray & constant, 1, usual)
+    # same level somewhere, and dead if they never do.
+    stray = _strays(lowest, highest, deviation == 0, np.argwhere(quiet))
+    quiet[quiet] = stray | (relative < QUIET * usual[:, None])[quiet]
+    dead[seen] = quiet
     return dead
 
 

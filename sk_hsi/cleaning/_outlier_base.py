@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from ..core._base import SpatialStep
-from ..core._blocks import Array, as_float, copy_rows, gather, map_rows, read_only, sample_rows
+from ..core._blocks import (
+    Array,
+    as_float,
+    copy_rows,
+    gather,
+    map_rows,
+    read_only,
+    sample_rows,
+    sum_blocks,
+)
 from ..core._classes import has_classes
 from ..core._covariance import Covariance, whitening
 from ..core._image import OUTLIER, Image, Strip
@@ -20,6 +29,7 @@ THRESHOLD_ROWS = 10_000
 CLASS_ROWS = 200
 INLIER_ROWS = 512
 REPAIR_RADIUS = 2
+FLAGGED_ROWS = 64
 
 
 def cut_between(scores: Array, contamination: float) -> float:
@@ -82,7 +92,7 @@ def nearest_rows(X: Array, candidates: Array) -> Array:
     def fill(block: Array, out: Array) -> None:
         out[:] = candidates[((block - origin) @ centred.T - lengths).argmax(axis=1)]
 
-    return map_rows(fill, X)
+    return map_rows(fill, X, block_rows=FLAGGED_ROWS)
 
 
 @kernel
@@ -163,10 +173,16 @@ class OutlierStep(SpatialStep):
 
     def _flags(self, X: Array, scores: Array) -> Array:
         flags = scores > np.float64(self.threshold_)
-        if self.shelters_ is not None:
+        if self.shelters_ is not None and flags.any():
             axes, *shelters = self.shelters_
             rows = np.flatnonzero(flags)
-            places = X[rows] @ axes
+            places = np.empty((len(rows), axes.shape[1]))
+
+            def place(part: slice) -> None:
+                np.matmul(X[rows[part]], axes, out=places[part])
+
+            # In small blocks on our threads: BLAS's own would go on spinning, and slow the repair.
+            sum_blocks(place, len(rows), FLAGGED_ROWS)
             for centre, radius, limit in zip(*shelters, strict=True):
                 inside = np.linalg.norm(places - centre, axis=1) <= radius
                 flags[rows[inside & (scores[rows] <= limit)]] = False

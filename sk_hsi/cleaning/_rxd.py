@@ -12,7 +12,9 @@ from ._outlier_base import OutlierStep, cut_between
 def mahalanobis(X: Array, mean: Array, whitener: Array) -> Array:
     """Return the squared length of each row of ``(X - mean) @ whitener``."""
     dtype = float_dtype(X.dtype)
-    matrix, centre = BandedMatrix(whitener, dtype), mean.astype(dtype)
+    # Skipping the triangle's zeros halves the work, but finding them takes a while.
+    tile = 32 if len(X) > X.shape[1] else max(whitener.shape[1], 1)
+    matrix, centre = BandedMatrix(whitener, dtype, tile), mean.astype(dtype)
     remainder = (mean - centre).astype(dtype)
 
     def fill(block: Array, out: Array) -> None:

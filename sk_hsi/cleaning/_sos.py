@@ -10,7 +10,7 @@ from ..core._sklearn import Interval
 from ..core._threads import kernel
 from ._outlier_base import OutlierStep
 
-BLOCK_ROWS = 96
+BLOCK_ROWS = 192
 TOLERANCE = 1e-4
 # Affinities below exp(-FAINT) change nothing, and smaller floats are slow to compute with.
 FAINT = np.float32(60)
@@ -86,15 +86,15 @@ def _binding_exponents(distances: Array, nearest: Array, rates: Array) -> Array:
     """Turn distances into log affinities in place; return which rows are references themselves."""
     known = np.zeros(len(distances), np.bool_)
     for i in range(len(distances)):
-        row, zeros = distances[i], 0
+        row, none = distances[i], np.int32(distances.shape[1])
+        itself = none
         for j in range(len(row)):
-            zeros += row[j] == 0
-        itself = row.argmin() if zeros else -1
+            itself = min(itself, np.int32(j) if row[j] == 0 else none)
         for j in range(len(row)):
             value = (nearest[j] - row[j]) * rates[j]
             value = value if value < FAINT else FAINT
             row[j] = value if value > -FAINT else -FAINT
-        if zeros:
+        if itself < none:
             known[i], row[itself] = True, -FAINT
     return known
 

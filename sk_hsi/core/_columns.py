@@ -1,5 +1,6 @@
 """The base of steps that keep some of their columns."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,19 @@ from ._threads import kernel
 
 @kernel
 def _copy_runs(X: Array, runs: Array, out: Array) -> None:
+    # Unsigned places cannot wrap around, which lets the copy vectorise.
     for i in range(len(X)):
-        done = 0
+        done = np.uintp(0)
         for run in range(len(runs)):
-            source, target = X[i, runs[run, 0] : runs[run, 1]], out[i, done:]
-            for band in range(len(source)):
-                target[band] = source[band]
-            done += len(source)
+            start, length = np.uintp(runs[run, 0]), np.uintp(runs[run, 1] - runs[run, 0])
+            for k in range(length):
+                out[i, done + k] = X[i, start + k]
+            done += length
+
+
+@lru_cache(maxsize=32)
+def _runs_of(mask: bytes) -> Array:
+    return np.flatnonzero(np.diff(np.frombuffer(mask, bool), prepend=0, append=0)).reshape(-1, 2)
 
 
 class MaskedColumns(PixelwiseStep):
@@ -33,9 +40,8 @@ class MaskedColumns(PixelwiseStep):
         return np.flatnonzero(self.support_) if indices else self.support_.copy()
 
     def _map(self, X: Array) -> Array:
-        keep = self.support_
-        runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
-        return map_rows(lambda block, out: _copy_runs(block, runs, out), X, (int(keep.sum()),))
+        runs, shape = _runs_of(self.support_.tobytes()), (int(np.count_nonzero(self.support_)),)
+        return map_rows(lambda block, out: _copy_runs(block, runs, out), X, shape)
 
     def _columns(self, X: Pixels) -> tuple[int, Array | None, Array | None]:
         return X.columns_at(np.flatnonzero(self.support_))

@@ -10,19 +10,22 @@ from ._threads import kernel
 def _finish(products: Array, X: Array, others: Array, own: Array, theirs: Array) -> None:
     doubt, two = products.dtype.type(1e-3), products.dtype.type(2)
     for i in range(len(X)):
-        row, doubtful = products[i], 0
+        length, doubtful = own[i], np.int32(0)
+        limit = np.sqrt(doubt * length)
         for j in range(len(others)):
-            row[j] = own[i] + theirs[j] - two * row[j]
-            doubtful += row[j] <= doubt * own[i]
-        for j in range(len(others) if doubtful else 0):
+            distance = np.sqrt(abs(length + theirs[j] - two * products[i, j]))
+            products[i, j] = distance
+            doubtful = np.int32(doubtful + (distance <= limit))
+        for j in range(len(others)):
+            if not doubtful:
+                break
             # Here the subtraction has cancelled, so the distance is taken the slow way.
-            if row[j] <= doubt * own[i]:
+            if products[i, j] <= limit:
                 total = products.dtype.type(0)
                 for band in range(X.shape[1]):
                     total += (X[i, band] - others[j, band]) ** 2
-                row[j] = total
-        for j in range(len(others)):
-            row[j] = np.sqrt(row[j])
+                products[i, j] = np.sqrt(total)
+                doubtful = np.int32(doubtful - 1)
 
 
 class Distances:

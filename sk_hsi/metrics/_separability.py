@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..core._blocks import Array
+from ..core._blocks import Array, gather
 from ..core._covariance import Covariance, whitening
 from ..core._pixels import Pixels
 from ..core._threads import parallel_map
@@ -17,6 +17,8 @@ from ..core._validation import without_masked
 ROWS_PER_BAND = 2
 # Just above rounding: keeps a class that is constant in some band from dividing by zero.
 RIDGE = 1e-12
+# A class is copied out this many rows at a time, which stay in the cache.
+GATHERED_ROWS = 1024
 
 
 class ClassMoments(NamedTuple):
@@ -42,9 +44,15 @@ def class_moments(X: Any, y: Any) -> ClassMoments:
     classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     check_classification_targets(classes[:20])
     values = np.asarray(X)
-    each = parallel_map(
-        lambda code: Covariance(X.shape[1]).add(values[codes == code]), range(len(classes))
-    )
+    each = [Covariance(X.shape[1]) for _ in classes]
+
+    def measure(code: int) -> None:
+        rows = np.flatnonzero(codes == code)
+        for start in range(0, len(rows), GATHERED_ROWS):
+            each[code].add(gather(values, rows[start : start + GATHERED_ROWS]))
+
+    # The largest first, so that no thread is left with one at the end.
+    parallel_map(measure, np.argsort(-counts).tolist())
     means, covariances = np.array([c.mean for c in each]), np.array([c.matrix for c in each])
     return ClassMoments(classes, counts, means, covariances)
 
@@ -80,8 +88,8 @@ def pairwise_divergence(moments: ClassMoments) -> Array:
 
     def towards(i: int) -> Array:
         precision, offsets = np.linalg.inv(covariances[i]), means - means[i]
-        traces = np.tensordot(covariances - covariances[i], precision)
-        return traces + ((offsets @ precision) * offsets).sum(axis=1)
+        traces = np.tensordot(covariances, precision)
+        return traces - traces[i] + ((offsets @ precision) * offsets).sum(axis=1)
 
     one_way = np.array(parallel_map(towards, range(len(means))))
     return np.maximum(one_way + one_way.T, 0) / 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep
-from ..core._blocks import Array, check_finite, float_dtype, read_only, sum_blocks
+from ..core._blocks import Array, as_float, float_dtype, sum_blocks
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import kernel
 from ..core._wavelengths import require_wavelengths
@@ -26,30 +26,24 @@ BLOCK_ROWS = 2**15
 
 
 @kernel
-def _indices(X: Array, columns: Array, is_ratio: Array, largest: float, out: Array) -> bool:
-    """Fill ``out``, and tell whether the values read were finite."""
-    finite = True
-    for k in range(len(columns)):
-        first, second = X[:, columns[k, 0]], X[:, columns[k, 1]]
-        for i in range(len(X)):
-            a, b = np.float64(first[i]), np.float64(second[i])
-            finite &= np.isfinite(a) & np.isfinite(b)
-            top, bottom = (a, b) if is_ratio[k] else (a - b, abs(a) + abs(b))
-            out[i, k] = min(max(top / bottom, -largest), largest) if bottom else 0.0
-    return finite
+def _index(first: Array, second: Array, is_ratio: bool, largest: float, out: Array) -> None:
+    for i in range(len(out)):
+        a, b = np.float64(first[i]), np.float64(second[i])
+        top, bottom = (a, b) if is_ratio else (a - b, abs(a) + abs(b))
+        out[i] = min(max(top / bottom, -largest), largest) if bottom else 0.0
 
 
 def two_band_indices(X: Array, columns: Array, is_ratio: Array) -> Array:
     """Return an index for each pair of columns. No other column is read."""
     out = np.empty((len(X), len(columns)), float_dtype(X.dtype))
     largest = float(np.finfo(out.dtype).max)
-    if X.dtype != out.dtype:
-        X = X[:, columns.reshape(-1)].astype(out.dtype)
-        columns = np.arange(columns.size).reshape(-1, 2)
 
     def fill(rows: slice) -> None:
-        if not _indices(read_only(X[rows]), columns, is_ratio, largest, out[rows]):
-            check_finite(X[rows])
+        # Reading a column in a loop of its own keeps the most reads from memory under way.
+        pair = np.empty((2, rows.stop - rows.start), out.dtype)
+        for k, (a, b) in enumerate(columns.tolist()):
+            pair[0], pair[1] = X[rows, a], X[rows, b]
+            _index(*as_float(pair), is_ratio[k], largest, out[rows, k])
 
     sum_blocks(fill, len(X), BLOCK_ROWS)
     return out

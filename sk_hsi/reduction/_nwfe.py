@@ -66,7 +66,7 @@ def local_offsets(first: Array, second: Array, distances: list[Distances]) -> Ar
     same = first is second
     spectra = np.concatenate([first] if same else [first, second])
     spectra -= first[0]
-    sums, weights = np.zeros_like(spectra), np.zeros_like(spectra[:, 0])
+    sums, weights = np.zeros(spectra.shape, spectra.dtype), np.zeros(len(spectra), spectra.dtype)
     for left, measure in zip(range(0, len(second), TILE), distances, strict=True):
         start = left if same else left + len(first)
         columns = slice(start, start + TILE)
@@ -98,9 +98,15 @@ def weighted_scatter(classes: list[Array]) -> Array:
 
     def scatter(task: int) -> Array:
         total = np.zeros((2, n_bands, n_bands))
-        for i, j in pairs[task::MAX_TASKS]:
-            offsets = local_offsets(classes[i], classes[j], distances[j])
-            total[int(i == j)] += offsets.T @ offsets
+        for within in (False, True):
+            own = [(i, j) for i, j in pairs[task::MAX_TASKS] if (i == j) == within]
+            waiting = []
+            for i, j in own:
+                waiting.append(local_offsets(classes[i], classes[j], distances[j]))
+                # Small classes share a product, which is slow on a few rows.
+                if sum(map(len, waiting)) >= 2 * TILE or (i, j) == own[-1]:
+                    offsets, waiting = np.concatenate(waiting), []
+                    total[int(within)] += offsets.T @ offsets
         return total
 
     return np.sum(parallel_map(scatter, range(min(len(pairs), MAX_TASKS))), axis=0) / len(classes)

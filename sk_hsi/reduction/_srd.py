@@ -1,5 +1,6 @@
 """Spectral binning."""
 
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -24,6 +25,17 @@ def srd_bins(mean: Array, epsilon: float, runs: Runs) -> Array:
             total = 0
         total += mean[band]
     return np.column_stack([starts, [*starts[1:], len(mean)]])
+
+
+def bin_matrix(bins: Array, n_bands: int) -> Array:
+    """Return the matrix that averages the bands of each ``(start, stop)``."""
+    bands, (start, stop) = np.arange(n_bands)[:, None], bins.T
+    return ((start <= bands) & (bands < stop)) / (stop - start)
+
+
+@lru_cache(maxsize=32)
+def _averaging(bins: bytes, n_bands: int, dtype: np.dtype) -> BandedMatrix:
+    return BandedMatrix(bin_matrix(np.frombuffer(bins, np.int64).reshape(-1, 2), n_bands), dtype)
 
 
 class SRDBinner(NewFeaturesMixin, PixelwiseStep):
@@ -76,16 +88,13 @@ class SRDBinner(NewFeaturesMixin, PixelwiseStep):
             pairs = bins.shape[1:] == (2,) and bins.dtype.kind in "iu"
             if not (pairs and all(0 <= start < stop <= n_bands for start, stop in bins)):
                 raise ValueError(f"bins must be (start, stop) pairs within the {n_bands} bands.")
-        self.wavelengths_ = None if known is None else known @ self._matrix()
+        self.wavelengths_ = None if known is None else known @ bin_matrix(self.bins_, n_bands)
         self.storage_gain_ = (n_bands - len(self.bins_)) * len(X) * 8 * X.dtype.itemsize
 
-    def _matrix(self) -> Array:
-        bands, (start, stop) = np.arange(self.n_features_in_)[:, None], self.bins_.T
-        return ((start <= bands) & (bands < stop)) / (stop - start)
-
     def _map(self, X: Array) -> Array:
-        matrix = BandedMatrix(self._matrix(), float_dtype(X.dtype))
-        return map_rows(matrix.apply, X, (len(self.bins_),))
+        bins = self.bins_.astype(np.int64)
+        matrix = _averaging(bins.tobytes(), self.n_features_in_, float_dtype(X.dtype))
+        return map_rows(matrix.apply, X, (len(bins),))
 
     def _n_outputs(self) -> int:
         return len(self.bins_)

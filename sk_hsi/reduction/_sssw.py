@@ -13,8 +13,8 @@ from ..core._groups import block_ids
 from ..core._image import MERGED, Image, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval
+from ..core._threads import kernel
 from ..core._validation import Table
-from ..metrics import sid_sam
 
 
 def _windows_of(strip: Strip, window: tuple[int, int]) -> Array:
@@ -43,17 +43,55 @@ def lowest_windows(
     return chosen
 
 
+@kernel
+def _average(table: Array, places: Array, ids: Array) -> None:
+    """Give each run of places with one id the mean of its rows."""
+    start, total = 0, np.zeros(table.shape[1])
+    for i, place in enumerate(places):
+        for band in range(len(total)):
+            total[band] += table[place, band]
+        if i + 1 == len(ids) or ids[i + 1] != ids[i]:
+            for other in places[start : i + 1]:
+                for band in range(len(total)):
+                    table[other, band] = total[band] / (i + 1 - start)
+            start = i + 1
+            total[:] = 0
+
+
 def merge_windows(strip: Strip, chosen: Array, window: tuple[int, int]) -> Strip:
     """Give the usable pixels of each chosen window their mean spectrum."""
     ids = _windows_of(strip, window)
     merged = chosen[ids] & strip.usable
     places = np.flatnonzero(merged)
     places = places[np.argsort(ids.flat[places], kind="stable")]
-    _, starts, counts = np.unique(ids.flat[places], return_index=True, return_counts=True)
     table = copy_rows(strip.table)
-    means = np.add.reduceat(table[places], starts, dtype=float) / counts[:, None]
-    table[places] = np.repeat(means.astype(table.dtype), counts, axis=0)
+    _average(table, places, ids.flat[places])
     return Strip(table.reshape(strip.values.shape), strip.state | merged * MERGED, strip.start)
+
+
+@kernel
+def _compare(X: Array, offset: float, floor: float, mean: Array, out: Array) -> Array:
+    """Return each shifted row's angle to the mean, and write how their shares of each band compare.
+
+    ``out`` takes the difference of the shares, and their ratio.
+    """
+    real, angles = X.dtype.type, np.empty(len(X))
+    shift, least, row = real(offset), real(floor), np.empty_like(mean)
+    shares, unit = mean / mean.sum(), mean / np.sqrt((mean * mean).sum())
+    for i in range(len(X)):
+        total = square = chord = real(0)
+        for band in range(len(row)):
+            row[band] = value = max(X[i, band] + shift, least)
+            total += value
+            square += value * value
+        to_share, to_unit = real(1 / total), real(1 / np.sqrt(square))
+        for band in range(len(row)):
+            chord += (row[band] * to_unit - unit[band]) ** 2
+        for band in range(len(row)):
+            out[0, i, band] = row[band] * to_share - shares[band]
+            out[1, i, band] = row[band] * to_share / shares[band]
+        angles[i] = 2 * np.arcsin(min(np.sqrt(chord) / 2, 1))
+    return angles
 
 
 class SSSWBinner(SpatialStep):
@@ -121,12 +159,15 @@ class SSSWBinner(SpatialStep):
         self.storage_gain_ = saved * X.n_bands * 8 * X.dtype.itemsize
 
     def _score(self, block: Array, out: Array) -> None:
-        shifted = np.maximum(block + self.offset_, self.floor_)
-        out[:] = sid_sam(shifted, (self.mean_ + self.offset_).astype(block.dtype))
+        # This is sid_sam in one pass. The logarithm is left to NumPy, which vectorises it.
+        mean = (self.mean_ + self.offset_).astype(block.dtype)
+        parts = np.empty((2, *block.shape), block.dtype)
+        angles = _compare(block, self.offset_, self.floor_, mean, parts)
+        out[:] = np.einsum("ij,ij->i", parts[0], np.log(parts[1], out=parts[1])) * np.tan(angles)
 
     def _survey(self, image: Image) -> Array:
         scored = (
-            (strip, map_rows(self._score, strip.table, (), float, 256).reshape(strip.state.shape))
+            (strip, map_rows(self._score, strip.table, (), float, 512).reshape(strip.state.shape))
             for strip in image.strips()
         )
         n_windows = count_windows(image.shape, self.window_)

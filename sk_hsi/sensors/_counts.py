@@ -18,7 +18,7 @@ def scale_counts(X: Array, row: Array, col: Array, dark: Array, gain: Array, out
         level = dark[min(row[i], dark.shape[0] - 1), min(col[i], dark.shape[1] - 1)]
         factor = gain[min(row[i], gain.shape[0] - 1), min(col[i], gain.shape[1] - 1)]
         for band in range(X.shape[1]):
-            out[i, band] = (X[i, band] - level[band]) * factor[band]
+            out[i, band] = (out.dtype.type(X[i, band]) - level[band]) * factor[band]
 
 
 class CalibratedLines:
@@ -40,14 +40,19 @@ class CalibratedLines:
         stored = copy.copy(self.cube)
         stored.data = np.asarray(self.cube.data[lines]).reshape(-1, cols, n_bands)
         out = np.empty(stored.shape, self.dtype)
+        step = max(min(4 * BLOCK_VALUES // (cols * n_bands), len(out)), 1)
+        line, col = np.indices((step, cols)).reshape(2, -1)
+        # A camera's usual counts are converted as they are scaled, which saves a pass.
+        plain = all(a is None for a in (stored.nodata, stored.gain, stored.offset))
+        direct = plain and stored.data.dtype == np.uint16 and stored.data.flags.c_contiguous
 
         def fill(part: slice) -> None:
-            values = read_only(stored.read(part.start, part.stop)).reshape(-1, n_bands)
-            row = rows.reshape(-1)[part]
-            places = np.repeat(row, cols), np.tile(np.arange(cols), len(row))
-            scale_counts(values, *places, self.dark, self.gain, out[part].reshape(-1, n_bands))
+            values = stored.data[part] if direct else stored.read(part.start, part.stop)
+            table = read_only(values).reshape(-1, n_bands)
+            row = rows.reshape(-1)[part].take(line[: len(table)])
+            scale_counts(table, row, col, self.dark, self.gain, out[part].reshape(-1, n_bands))
 
-        sum_blocks(fill, len(out), max(BLOCK_VALUES // (cols * n_bands), 1))
+        sum_blocks(fill, len(out), step)
         return out[slice(None) if rows.ndim else 0, *rest]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
