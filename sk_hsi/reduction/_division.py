@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
 from ..core._base import NewFeaturesMixin, PixelwiseStep, SpatialStep
-from ..core._blocks import Array, all_finite, float_dtype
+from ..core._blocks import Array, all_finite, map_rows, rows_per_block
 from ..core._columns import MaskedColumns
 from ..core._pixels import Pixels
 from ..core._sklearn import HasMethods, Interval, StrOptions
@@ -195,14 +195,16 @@ class SpectralDivision(NewFeaturesMixin, PixelwiseStep):
         self.regions_, self.reducers_, self.n_components_ = regions, reducers, counts
 
     def _map(self, X: Array) -> Array:
-        parts = [
-            np.asarray(self.reducers_[name].transform(take_columns(X, columns)))
-            for name, columns in self.regions_.items()
-        ]
-        out = np.concatenate(parts, axis=1, dtype=float_dtype(X.dtype))
-        if not all_finite(np.ascontiguousarray(out)):
-            raise ValueError("The reducer of SpectralDivision returned NaN or infinity.")
-        return out
+        def fill(block: Array, out: Array) -> None:
+            parts = [
+                np.asarray(self.reducers_[name].transform(take_columns(block, columns)))
+                for name, columns in self.regions_.items()
+            ]
+            if not all_finite(np.concatenate(parts, axis=1, out=out)):
+                raise ValueError("The reducer of SpectralDivision returned NaN or infinity.")
+
+        # Each region is cut from a block while it is in the cache.
+        return map_rows(fill, X, (self._n_outputs(),), block_rows=2 * rows_per_block(X.shape[1]))
 
     def _n_outputs(self) -> int:
         return sum(self.n_components_.values())
