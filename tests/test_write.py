@@ -11,7 +11,8 @@ from numpy.testing import assert_array_equal
 from spectral.io import envi
 
 import sk_hsi as hsi
-from sk_hsi.io._write import cube_writer, labels_writer
+from sk_hsi.io._write import cube_writer
+from sk_hsi.io._write_labels import labels_writer
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 

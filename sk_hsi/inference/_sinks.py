@@ -11,8 +11,9 @@ from ..core._blocks import Array
 from ..core._classes import names_of
 from ..core._cube import Cube
 from ..core._files import PathLike
-from ..io._write import cube_writer, labels_writer
+from ..io._write import cube_writer
 from ..io._write_classes import label_numbers, names_by_label
+from ..io._write_labels import labels_writer
 from ._model import Legend
 
 # Takes the lines of a strip, which of its pixels have a result, and those results.

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from ..core._blocks import Array
 from ._raster import numbers
@@ -118,6 +119,14 @@ class Header:
     def text(self, key: str, default: str = "") -> str:
         """Return a value in lower case."""
         return self.fields.get(key, default).lower()
+
+    def choice(self, key: str, choices: Any, default: str = "") -> str:
+        """Return a value that must be one of a few."""
+        value = self.text(key, default)
+        if value not in choices:
+            problem = f"Its {key} {value!r} is unknown" if value else f"The header has no {key!r}"
+            raise ValueError(f"{problem}: it must be one of {', '.join(choices)}.")
+        return value
 
     def numbers(self, key: str) -> Array | None:
         """Return a list of numbers, if the header has it."""

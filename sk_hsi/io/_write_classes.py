@@ -9,7 +9,7 @@ import pandas as pd
 from ..core._blocks import Array
 from ..core._palette import class_colours
 from ._labels import NOT_A_CLASS
-from ._write_layout import Colour
+from ._raster import Colour
 
 
 def names_by_label(class_names: Mapping[int, str] | None) -> dict[int, str]:

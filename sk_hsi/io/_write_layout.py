@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core._blocks import Array
+from ._raster import Colour
 
 # Takes the number of the first line, and values of shape (lines, cols, bands).
 WriteLines = Callable[[int, Array], None]
-Colour = tuple[int, ...]
 
 UNLABELLED = "Unclassified"
 # Both formats list a colour for every value from 0 up, and TIFF allows this many.
