@@ -1,4 +1,4 @@
-"""Every reader and writer, on files that the system has cached.
+"""Reading and writing cubes, on files that the system has cached.
 
 Readers of cubes return float32, or float64 for float64. Ours also puts each spectrum together in
 memory, which a peer that returns the file's order leaves to the first step.
@@ -6,17 +6,12 @@ memory, which a peer that returns the file's order leaves to the first step.
 
 import os
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
-import pandas as pd
 import rasterio
-import skops.io
-from PIL import Image
 from scipy.io import loadmat, savemat
-from sklearn.ensemble import RandomForestClassifier
 from spectral.io import envi
 
 import sk_hsi as hsi
@@ -85,10 +80,8 @@ def read_mapped(path, dtype, order="C"):
     return np.array(open_envi(path).open_memmap(), dtype, order=order)
 
 
-ENVI_READERS = {
-    "Spectral Python, load": lambda path, dtype: open_envi(path).load(dtype=dtype),
-    "Spectral Python, memory map": read_mapped,
-}
+# Its memory map is faster than its `load`.
+ENVI_READERS = {"Spectral Python, memory map": read_mapped}
 PEERS = {
     **dict.fromkeys(("BIL", "BSQ", "BIP"), (ENVI_READERS, {"Spectral Python": write_envi})),
     "GeoTIFF": ({"rasterio": read_tiff}, {"rasterio": write_tiff}),
@@ -125,75 +118,8 @@ def cubes(folder, name, n_cubes, shape, dtype):
         yield Case(f"Write {name}, {size}", each(hsi.write_cube, paths, cube), peers, 1, **once)
 
 
-def label_images(folder):
-    labels = np.tile(np.asarray(hsi.load_indian_pines().labels, "uint8"), (14, 14))
-    tiff, header, png = (folder / f"labels.{suffix}" for suffix in ("tif", "hdr", "png"))
-    Image.fromarray(labels).save(png)
-    writers = {
-        tiff: {"rasterio": partial(write_tiff, tiff, labels[..., None], compress="deflate")},
-        header: {
-            "Spectral Python": partial(envi.save_classification, str(header), labels, force=True)
-        },
-    }
-    readers = {
-        tiff: {"rasterio": partial(read_tiff, tiff)},
-        header: {"Spectral Python": lambda: envi.open(header).read_band(0)},
-        png: {"Pillow": lambda: np.array(Image.open(png))},
-    }
-    for path, peers in readers.items():
-        size = f"2,030 x 2,030 labels, {path.suffix}"
-        if path in writers:
-            yield Case(f"Write {size}", partial(hsi.write_labels, path, labels), writers[path], 1)
-            hsi.write_labels(path, labels)
-        yield Case(f"Read {size}", partial(hsi.read_labels, path), peers, 1)
-
-
-def tables(folder):
-    for shape, suffix in [
-        ((1, 200), "csv"),
-        ((5000, 200), "csv"),
-        ((20_000, 16), "csv"),
-        ((500, 2000), "csv"),
-        ((100, 200), "xlsx"),
-    ]:
-        table = pd.DataFrame(
-            counts(shape, "float64").round() / 10_000, columns=400 + np.arange(shape[1])
-        )
-        path, kind = folder / f"spectra.{suffix}", suffix.replace("xlsx", "excel")
-        getattr(table.assign(kind="rot"), f"to_{kind}")(path, index=False)
-        yield Case(
-            f"Read a table of {shape[0]:,} x {shape[1]:,}, .{suffix}",
-            partial(hsi.read_spectra, path, "kind"),
-            {"pandas": partial(getattr(pd, f"read_{kind}"), path)},
-            1,
-        )
-    bands = {"wavelength": list(range(400, 600)), "wavelength units": "nm"}
-    envi.SpectralLibrary(counts((5000, 200), "float32"), bands).save(str(folder / "library"))
-    path = folder / "library.hdr"
-    peers = {"Spectral Python": partial(envi.open, path)}
-    yield Case("Read a table of 5,000 x 200, .sli", partial(hsi.read_spectra, path), peers, 1)
-
-
-def models(folder):
-    X, y = large_cube(145, 145)[::3, ::3], hsi.load_indian_pines().labels[::3, ::3]
-    X, y = X.reshape(-1, 200)[:, ::10], np.ravel(y)
-    ours, stock = hsi.ForestClassifier().fit(X, y), RandomForestClassifier().fit(X, y)
-    save = partial(hsi.save_model, ours, folder / "ours")
-    dump = partial(skops.io.dump, stock, folder / "stock")
-    yield Case("Save a model of 100 trees", save, {"skops": dump}, 1)
-    save(), dump()
-    load = partial(skops.io.load, folder / "stock", ["sklearn.tree._tree.Tree"])
-    yield Case(
-        "Load a model of 100 trees", partial(hsi.load_model, folder / "ours"), {"skops": load}, 1
-    )
-
-
 def cases():
-    groups = [
-        partial(cubes, name=name, n_cubes=n_cubes, shape=shape, dtype=dtype)
-        for n_cubes, shape, dtype in INPUTS
-        for name in (FORMATS if (n_cubes, shape, dtype) == INPUTS[0] else ("BIL", "GeoTIFF"))
-    ]
-    for rows in (*groups, label_images, tables, models):
-        with tempfile.TemporaryDirectory() as folder:
-            yield from rows(Path(folder))
+    for setting in INPUTS:
+        for name in FORMATS if setting == INPUTS[0] else ("BIL", "GeoTIFF"):
+            with tempfile.TemporaryDirectory() as folder:
+                yield from cubes(Path(folder), name, *setting)

@@ -48,7 +48,18 @@ def one_axis(n_cubes, shape, dtype):
     )
 
 
+def growth():
+    X, y, _ = hsi.labelled_pixels(large_cube(145, 145), hsi.load_indian_pines().labels)
+    model = hsi.SpectralSpatialClassifier().fit(X[::10], y[::10])
+    # The first is smoothed at one go. The others need overlapping tiles.
+    for rows, cols in ((256, 400), (2560, 400), (2560, 40), (25_600, 40)):
+        cube = np.resize(large_cube(145, 145), (rows, cols, 200))
+        name = f"Map {rows:,} x {cols} x 200 with SpectralSpatialClassifier"
+        yield Case(name, partial(hsi.predict_map, model, cube), slow=rows * cols > 10**6)
+
+
 def cases():
+    yield from growth()
     yield from (one_axis(*setting) for setting in INPUTS)
     made = hsi.make_potatoes(8, shape=(64, 320), n_bands=240, random_state=0)
     cubes = hsi.contaminate(np.vstack(made.cubes), random_state=0)

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -17,10 +18,13 @@ def brief(error: Exception) -> str:
 
 def check_outputs(targets: Iterable[Path], inputs: Sequence[PathLike]) -> None:
     """Refuse to write in place of a folder or an input."""
-    for target in targets:
+    existing = [target for target in targets if target.exists()]
+    sources = [Path(file) for file in inputs] if existing else []
+    kept = [file.stat() for file in sources if file.exists()]
+    for target in existing:
         if target.is_dir():
             raise ValueError(f"{target} is a folder; choose another name for the output.")
-        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+        if any(map(partial(os.path.samestat, target.stat()), kept)):
             raise ValueError(f"{target} is an input; choose another name for the output.")
 
 

@@ -178,23 +178,22 @@ def _listing(folder: Path, version: Hashable) -> list[str]:
     return sorted(os.listdir(folder), key=str.lower)  # noqa: PTH208
 
 
-def _names_in(folder: Path) -> list[str]:
-    """List a folder in the order of its lower-case names, without doing so anew for each file."""
+def _names_in(folder: Path, stem: str) -> list[str]:
+    """Return the names that start with a lower-case stem, without listing a folder each time."""
     changed, now = folder.stat().st_mtime_ns, time.time_ns()
     # Some file systems note changes late or never, so a list is kept for a second at most, and not
     # at all for a folder that is being written to.
     if now - changed < SETTLED_NS:
-        return _listing.__wrapped__(folder, 0)
-    return _listing(folder, (changed, now // 10**9))
+        return [name for name in os.listdir(folder) if name.lower().startswith(stem)]  # noqa: PTH208
+    names = _listing(folder, (changed, now // 10**9))
+    ends = (bisect_left(names, end, key=str.lower) for end in (stem, stem + chr(sys.maxunicode)))
+    return names[slice(*ends)]
 
 
 def _namesakes(path: Path) -> list[Path]:
     """Return the files beside this one whose names start with its stem, in any case."""
-    stem, names = path.stem.lower(), _names_in(path.parent)
-    start, stop = (
-        bisect_left(names, end, key=str.lower) for end in (stem, stem + chr(sys.maxunicode))
-    )
-    files = [path.with_name(name) for name in sorted(names[start:stop]) if name != path.name]
+    names = _names_in(path.parent, path.stem.lower())
+    files = [path.with_name(name) for name in sorted(names) if name != path.name]
     files = [file for file in files if file.is_file()]
     return sorted(files, key=lambda file: not file.name.startswith(path.stem))
 

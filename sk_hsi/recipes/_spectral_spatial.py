@@ -141,11 +141,12 @@ class SpectralSpatialClassifier(Classifier):
     def _uses_image(self) -> bool:
         return True
 
-    def _views(self, X: Pixels, components: Pixels) -> dict[str, Array]:
-        views = {
-            "bands": project(np.asarray(X), *self.bands_),
-            "components": np.asarray(components),
-        }
+    def _views(self, X: Pixels, components: Pixels, unused: Sequence[str] = ()) -> dict[str, Array]:
+        views = {}
+        if "bands" not in unused:
+            views["bands"] = project(np.asarray(X), *self.bands_)
+        if "components" not in unused:
+            views["components"] = np.asarray(components)
         if names := [view_name(scale) for scale in self.filter_.scales_]:
             smoothed = np.asarray(self.filter_.transform(components))
             views.update(zip(names, np.hsplit(smoothed, len(names)), strict=True))
@@ -203,6 +204,7 @@ class SpectralSpatialClassifier(Classifier):
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
         pixels = as_images(self, check_table(self, X, reset=False))
-        views = self._views(pixels, self.mnf_.transform(pixels))
+        unused = [name for name, weight in self.view_weights_.items() if not weight]
+        views = self._views(pixels, self.mnf_.transform(pixels), unused)
         scores = sum(weight * ridge_scores(views[v], ridge) for v, weight, ridge in self.members_)
         return softmax(scores, axis=1)
