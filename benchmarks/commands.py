@@ -114,22 +114,19 @@ def commands(folder):
     def command(line):
         return partial(python, folder, COMMAND, *line.split())
 
+    @cache
+    def compile_for(job, name):
+        command(f"{job} {OPTIONS[job].format(name)}")()
+
     (folder / "stock").mkdir()
-    yield Case(
-        "sk-hsi --help",
-        command("--help"),
-        {"Import Typer": partial(python, folder, "import typer")},
-        slow=True,
-        warm_up=True,
-    )
-    floor = {"Import scikit-learn": partial(python, folder, "import sklearn.ensemble")}
-    yield Case(
-        "sk-hsi info, 64 x 64 x 200", command("info small/cube.hdr"), floor, slow=True, warm_up=True
-    )
     (folder / "space.toml").write_text(SPACE)
-    ours = command("search small/cube.hdr --space space.toml")
-    peers = {"GridSearchCV, with no report": partial(python, folder, STOCK_SEARCH)}
-    yield Case("sk-hsi search, 4 candidates, 64 x 64 x 200", ours, peers, slow=True, warm_up=True)
+    for line, (peer, code) in {
+        "--help": ("Import Typer", "import typer"),
+        "info small/cube.hdr": ("Import scikit-learn", "import sklearn.ensemble"),
+        "search small/cube.hdr --space space.toml": ("GridSearchCV, no report", STOCK_SEARCH),
+    }.items():
+        ours, peers = command(line), {peer: partial(python, folder, code)}
+        yield Case(f"sk-hsi {line.split()[0]}", ours, peers, slow=True, warm_up=ours)
     for name, setting in INPUTS.items():
         (rows, cols), n_cubes, n_bands, dtype = setting
         if name != "small":
@@ -139,7 +136,8 @@ def commands(folder):
         for job in STOCK if name in ("small", "many", "large") else ["predict"]:
             peers = {"A script with pickle": partial(python, folder, SCRIPT + STOCK[job], name)}
             ours = command(f"{job} {OPTIONS[job].format(name)}")
-            yield Case(f"sk-hsi {job}, {size}", ours, peers, slow=True, warm_up=True)
+            warm_up = partial(compile_for, job, name if dtype == "float64" else "small")
+            yield Case(f"sk-hsi {job}, {size}", ours, peers, slow=True, warm_up=warm_up)
 
 
 def cases():

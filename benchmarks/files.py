@@ -108,7 +108,7 @@ def cubes(folder, name, n_cubes, shape, dtype):
     floats = np.result_type(dtype, "float32")
     ours = each(lambda path: np.asarray(hsi.read_cube(path)), paths)
     peers = {peer: each(read, paths, floats) for peer, read in readers.items()}
-    once = {"slow": n_cubes > 1, "warm_up": n_cubes > 1}
+    once = {"slow": n_cubes > 1, "warm_up": lambda: np.asarray(hsi.read_cube(paths[0]))}
     yield Case(f"Read {name}, {size}", ours, peers, 1, **once)
     if name == "BIL" and (n_cubes, shape, dtype) == INPUTS[0]:
         peers = {"A copy in file order": each(read_mapped, paths, floats, "K")}

@@ -59,6 +59,6 @@ def cases():
             "from a read-only install": partial(run, FIRST_CALL, home),
         }.items():
             yield Case(f"First map {where}, cold cache", ours, peers, slow=True)
-            yield Case(f"First map {where}, warm cache", ours, peers, slow=True, warm_up=True)
+            yield Case(f"First map {where}, warm cache", ours, peers, slow=True, warm_up=ours)
         ours = partial(run, FIRST_CALL, locked / "sk_hsi")
         yield Case("First map from a read-only install, no writable home", ours, peers, slow=True)

@@ -29,7 +29,7 @@ class Case:
     peers: dict[str, Call] = field(default_factory=dict)
     target: float | None = None
     slow: bool = False
-    warm_up: bool = False
+    warm_up: Call | None = None
 
 
 def seconds(call: Call, slow: bool = False) -> float:
@@ -60,7 +60,7 @@ def show(time: float) -> str:
 
 def run(case: Case) -> str:
     if case.warm_up:
-        case.ours()
+        case.warm_up()
     ours = seconds(case.ours, case.slow)
     peers = {name: seconds(call, case.slow) for name, call in case.peers.items()}
     best = min(peers, key=peers.__getitem__, default="")
