@@ -18,6 +18,7 @@ from . import fuzz_files as files
 from .fuzz_files import SENSOR, X, Y, repack, write
 from .fuzz_limits import QUICK, SHEET
 from .long_searches import sql
+from .saved_models import FOLDER, output, pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -132,6 +133,16 @@ def test_a_sparse_matrix_that_points_outside_itself_is_refused(folder):
     model.graph_.indices[0] = 10**6
     with pytest.raises(ValueError, match="indices"):
         hsi.save_model(model, folder / "m")
+
+
+@pytest.mark.parametrize(
+    ("name", "indices"), [("COPODOutlierRemover", "traits_"), ("SpectralIndex", "columns_")]
+)
+def test_compiled_code_follows_no_index_out_of_range(name, indices):
+    model = hsi.load_model(FOLDER / f"{name}.skhsi")
+    getattr(model, indices)[:] = 10**9
+    with pytest.raises(ValueError, match="model is damaged"):
+        output(model, pixels()[0])
 
 
 @pytest.mark.parametrize("result", ["[]", "{}", "json_set(result, '$.test_scores', 'x')"])

@@ -75,6 +75,10 @@ def _tail_scores(
 def tail_scores(X: Array, ordered: Array, traits: Array, both_tails: bool = False) -> Array:
     """Return COPOD's scores against sorted training bands, or with ``both_tails`` ECOD's."""
     n = ordered.shape[1]
+    # They may come from a file, and the kernel checks no index.
+    fits = len(ordered) == X.shape[1] and traits.shape == (X.shape[1], 2)
+    if not (fits and 1 <= traits[:, 1].min() <= traits[:, 1].max() <= n):
+        raise ValueError("The model is damaged: its sorted bands do not fit its input.")
     ordered = ordered.astype(np.promote_types(ordered.dtype, float_dtype(X.dtype)), copy=False)
     # A value beyond all the training values counts as half of one.
     surprise = -np.log(np.maximum(np.arange(n + 1), 0.5) / n)

@@ -35,6 +35,9 @@ def _index(first: Array, second: Array, is_ratio: bool, largest: float, out: Arr
 
 def two_band_indices(X: Array, columns: Array, is_ratio: Array) -> Array:
     """Return an index for each pair of columns. No other column is read."""
+    # They may come from a file, and the kernel checks no index.
+    if columns.shape != (len(is_ratio), 2) or ((columns < 0) | (columns >= X.shape[1])).any():
+        raise ValueError("The model is damaged: an index reads a band that does not exist.")
     out = np.empty((len(X), len(columns)), float_dtype(X.dtype))
     largest = float(np.finfo(out.dtype).max)
 
