@@ -43,6 +43,18 @@ def test_background_between_objects_is_not_dead(noise):
     assert_array_equal(through(hsi.DeadPixelRepair(), data), data)
 
 
+@pytest.mark.parametrize(("lines", "noise"), [(40, 0.01), (400, 0.01), (100, 0)])
+def test_an_element_between_spikes_is_not_dead(lines, noise):
+    rng = np.random.default_rng(0)
+    data = rng.normal(0.5, noise, (lines, 40, 30)) + 20 * (rng.random((lines, 40, 30)) < 0.01)
+    expected = np.zeros((40, 30), bool)
+    if noise:
+        data[:, 7, 3], data[:, 20, 9] = 0.5, rng.normal(0.5, noise / 50, lines)
+        data[5, [6, 8, 19, 21], [3, 3, 9, 9]] = 20
+        expected[[7, 20], [3, 9]] = True
+    assert_array_equal(hsi.DeadPixelRepair(mask="camera").fit(hsi.to_pixels(data)).mask_, expected)
+
+
 def test_a_few_lines_need_the_cameras_mask():
     data = np.random.default_rng(0).integers(1, 4, (40, 10, 5)).astype(float)
     data[:, 3, 2] = 0

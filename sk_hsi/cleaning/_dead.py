@@ -1,6 +1,6 @@
 """Dead elements of a line-scan detector."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -18,6 +18,8 @@ MIN_LINES = 8
 # A dead element varies less than this share of what its surroundings predict.
 QUIET = 0.05
 NEIGHBOURS = 5
+# It also varies less than this share of the median of the columns around it, which has no spikes.
+QUIET_BESIDE_MEDIAN = 0.5
 
 
 @kernel
@@ -93,9 +95,40 @@ def _strays(lowest: Array, highest: Array, constant: Array, elements: Array) -> 
     return stray
 
 
-def find_dead(strips: Iterable[Strip], threshold: float | str) -> Array:
+@kernel
+def _accumulate_medians(
+    values: Array, usable: Array, suspect: Array, elements: Array, moments: Array
+) -> None:
+    """Update the count, mean and squared deviations of the median around each element."""
+    around = np.empty(2 * NEIGHBOURS + 1)
+    for line in range(len(values)):
+        for i in range(len(elements)):
+            col, band, n = elements[i, 0], elements[i, 1], 0
+            for other in range(max(col - NEIGHBOURS, 0), min(col + NEIGHBOURS + 1, len(suspect))):
+                if usable[line, other] and not suspect[other, band]:
+                    place, n = n, n + 1
+                    while place and around[place - 1] > values[line, other, band]:
+                        around[place] = around[place - 1]
+                        place -= 1
+                    around[place] = values[line, other, band]
+            if n and usable[line, col]:
+                step = (around[(n - 1) // 2] + around[n // 2]) / 2 - moments[i, 1]
+                moments[i, 0] += 1
+                moments[i, 1] += step / moments[i, 0]
+                moments[i, 2] += step * step * (1 - 1 / moments[i, 0])
+
+
+def _deviation_around(strips: Iterable[Strip], suspect: Array, elements: Array) -> Array:
+    """Return how much the scene varies around each of these elements, spikes apart."""
+    moments = np.zeros((len(elements), 3))
+    for strip in strips:
+        _accumulate_medians(read_only(strip.values), strip.usable, suspect, elements, moments)
+    return np.where(moments[:, 0] > 1, np.sqrt(moments[:, 2] / moments[:, 0].clip(1)), np.inf)
+
+
+def find_dead(strips: Callable[[], Iterable[Strip]], threshold: float | str) -> Array:
     """Return a (cols, bands) mask of the elements that do not vary down the lines."""
-    count, deviation, lowest, highest = element_statistics(strips)
+    count, deviation, lowest, highest = element_statistics(strips())
     if threshold != "auto":
         return (deviation < threshold) & (count > 1)[:, None]
     dead, seen = np.zeros(deviation.shape, bool), count >= MIN_LINES
@@ -116,8 +149,16 @@ def find_dead(strips: Iterable[Strip], threshold: float | str) -> Array:
     # A column that is quiet in every band is a strip of background if its neighbours show the
     # same level somewhere, and dead if they never do.
     stray = _strays(lowest, highest, deviation == 0, np.argwhere(quiet))
-    quiet[quiet] = stray | (relative < QUIET * usual[:, None])[quiet]
+    sure = quiet.copy()
+    sure[quiet] = stray
+    quiet = sure | (quiet & (relative < QUIET * usual[:, None]))
     dead[seen] = quiet
+    # An element that merely escaped its neighbours' spikes looks quiet too, so look again.
+    doubtful = dead.copy()
+    doubtful[seen] &= ~sure
+    if doubtful.any():
+        around = _deviation_around(strips(), dead, np.argwhere(doubtful))
+        dead[doubtful] = deviation[doubtful[seen]] < QUIET_BESIDE_MEDIAN * around
     return dead
 
 
@@ -221,12 +262,13 @@ class DeadPixelRepair(SpatialStep):
             images = X.touched_images().values()
             if len({image.shape[1] for image in images}) > 1:
                 raise ValueError("mask='camera' needs images that all have the camera's width.")
-            strips = (strip for image in images for strip in image.strips())
-            self.mask_ = find_dead(strips, self.threshold)
+            self.mask_ = find_dead(
+                lambda: (strip for image in images for strip in image.strips()), self.threshold
+            )
 
     def _survey(self, image: Image) -> Array:
         if self.mask_ is None:
-            return find_dead(image.strips(), self.threshold)
+            return find_dead(image.strips, self.threshold)
         if len(self.mask_) != image.shape[1]:
             raise ValueError(
                 f"The image has {image.shape[1]} columns, but the camera's mask has "

@@ -46,10 +46,9 @@ def useless_bands(raw: Array, repaired: Array) -> Array:
     return useless & ~useless.all()
 
 
-def _mend(
-    strips: Sequence[Strip], dead: Sequence[Array], wavelengths: Array | None
-) -> tuple[list[Strip], Array]:
-    """Return the strips without dead elements and spikes, and each band's share of spikes."""
+def repair(strips: Sequence[Strip], wavelengths: Array | None) -> tuple[list[Strip], Array, Array]:
+    """Return the strips repaired, and each band's shares of dead elements and of spikes."""
+    dead = [find_dead([strip].copy, "auto") for strip in strips]
     mended = [
         strip._replace(values=repair_dead(strip.values, strip.usable, mask))
         for strip, mask in zip(strips, dead, strict=True)
@@ -58,21 +57,7 @@ def _mend(
     # The wavelengths tell the step where the spectrum has gaps.
     step = SpikeRemover().fit(to_pixels(Cube(before[None], wavelengths)))
     repaired = [s._replace(values=step._map(s.table).reshape(s.values.shape)) for s in mended]
-    return repaired, (table(repaired) != before).mean(axis=0)
-
-
-def repair(strips: Sequence[Strip], wavelengths: Array | None) -> tuple[list[Strip], Array, Array]:
-    """Return the strips repaired, and each band's shares of dead elements and of spikes."""
-    suspects = [find_dead([strip], "auto") for strip in strips]
-    repaired, spikes = _mend(strips, suspects, wavelengths)
-    # An element that merely escaped its neighbours' spikes seems dead until they are gone.
-    dead = [
-        mask & find_dead([raw._replace(values=np.where(mask, raw.values, new.values))], "auto")
-        for raw, new, mask in zip(strips, repaired, suspects, strict=True)
-    ]
-    if not all(map(np.array_equal, dead, suspects)):
-        repaired, spikes = _mend(strips, dead, wavelengths)
-    return repaired, np.concatenate(dead).mean(axis=0), spikes
+    return repaired, np.concatenate(dead).mean(axis=0), (table(repaired) != before).mean(axis=0)
 
 
 def saturation(raw: Array, repaired: Array) -> float:
