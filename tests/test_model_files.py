@@ -74,7 +74,7 @@ def test_a_search_is_saved_as_its_winner_with_its_bands(potatoes, path):
     loaded, cube = hsi.load_model(path), potatoes.cubes[0]
     assert isinstance(loaded, GaussianNB)
     assert loaded.class_names_ == potatoes.class_names
-    assert_array_equal(loaded.wavelengths_, np.delete(cube.wavelengths, 3))
+    assert_array_equal(loaded.saved_wavelengths_, np.delete(cube.wavelengths, 3))
     assert_array_equal(hsi.predict_map(loaded, cube), hsi.predict_map(search, cube))
 
 
@@ -82,6 +82,42 @@ def test_given_wavelengths_guard_a_stock_model(small, path):
     hsi.save_model(small, path, wavelengths=[500])
     with pytest.raises(ValueError, match="differ"):
         hsi.predict_map(hsi.load_model(path), hsi.Cube(np.ones((1, 1, 1)), [600]))
+
+
+def test_a_selector_keeps_its_own_wavelengths(potato_pixels, path):
+    X = potato_pixels[0]
+    hsi.save_model(hsi.BandSelector(bad_bands=[0, 1]).fit(X), path)
+    loaded = hsi.load_model(path)
+    assert_array_equal(loaded.wavelengths_, X.wavelengths[2:])
+    assert_array_equal(loaded.transform(X).wavelengths, X.wavelengths[2:])
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        GaussianNB(),
+        hsi.PLSDAClassifier(2),
+        make_pipeline(StandardScaler(), GaussianNB()),
+        make_pipeline(hsi.SNV(), GaussianNB()),
+    ],
+    ids=name_of,
+)
+def test_a_new_fit_outdates_the_saved_bands(model, as_array, potatoes, path):
+    def camera(bad, shift):
+        cubes = [hsi.Cube(c.data, c.wavelengths + shift, bad_bands=bad) for c in potatoes.cubes]
+        return cubes[0], *hsi.labelled_pixels(cubes, potatoes.labels)[:2]
+
+    _, X, y = camera([3], 0)
+    hsi.save_model(hsi.PipelineSearchCV(model, {}, cv=2).fit(X, y), path)
+    cube, X, y = camera([20], 300)
+    X, loaded = np.asarray(X) if as_array else X, hsi.load_model(path)
+    with pytest.raises(ValueError, match="differ"):
+        hsi.predict_map(pickle.loads(pickle.dumps(loaded)), cube)
+    expected = hsi.predict_map(clone(model).fit(X, y), cube)
+    assert_array_equal(hsi.predict_map(loaded.fit(X, y), cube), expected)
+    hsi.save_model(loaded, path)
+    assert_array_equal(hsi.predict_map(path, cube), expected)
 
 
 def test_a_reference_file_travels_with_the_model(potatoes, potato_pixels, path):
@@ -166,5 +202,5 @@ def test_released_files_give_what_they_gave(name):
 def test_a_released_file_keeps_its_notes():
     model = hsi.load_model(FOLDER / "belt.skhsi")
     assert model.class_names_ == {1: "sound"}
-    assert_array_equal(model.wavelengths_, pixels()[0].wavelengths)
+    assert_array_equal(model.saved_wavelengths_, pixels()[0].wavelengths)
     assert hsi.predict_map(model, np.arange(96.0).reshape(8, 12)).shape == (2, 3)

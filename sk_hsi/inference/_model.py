@@ -15,6 +15,8 @@ from ..core._cube import Cube
 from ..core._spectrum import describe_bands, same_wavelengths
 from ..core._validation import wavelengths_of
 
+BAND_NOTES = ("saved_wavelengths_", "wavelengths_in_", "bands_in_", "n_cube_bands_in_")
+
 
 class Legend(NamedTuple):
     """The name and the colour of each label, as far as they are known."""
@@ -54,12 +56,41 @@ def winner(model: Any) -> Any:
     return best
 
 
+def fitted_array(model: Any) -> Any:
+    """Return an array that the model has learned, and that another fit would replace."""
+    learned = (
+        value
+        for step in prediction_steps(model)[::-1]
+        for name, value in getattr(step, "__dict__", {}).items()
+        if name.endswith("_") and name not in BAND_NOTES and isinstance(value, np.ndarray)
+    )
+    return next(learned, None)
+
+
+def band_notes(model: Any) -> dict[str, Any]:
+    """Return what is noted of the bands on the model itself, unless a new fit has outdated it.
+
+    scikit-learn's ``fit`` knows nothing of these attributes, and leaves them in place.
+    """
+    own = getattr(model, "__dict__", {})
+    if "_as_loaded" in own and own["_as_loaded"] is not fitted_array(model):
+        return {}
+    return {name: own[name] for name in BAND_NOTES if name in own}
+
+
+def _is_ours(model: Any) -> bool:
+    return any(kind.__module__.startswith("sk_hsi.") for kind in type(model).__mro__)
+
+
 def band_record(model: Any) -> Any:
     """Return the estimator that recorded which bands the model was trained on, or None."""
     first = prediction_steps(model)[0]
     for _, branch in getattr(first, "transformer_list", ()):
         first = band_record(branch) or first
-    return next((one for one in (first, model) if hasattr(one, "bands_in_")), None)
+    # Our estimators renew their own record when they are fitted.
+    if hasattr(first, "bands_in_") and (first is not model or _is_ours(model)):
+        return first
+    return model if "bands_in_" in band_notes(model) else None
 
 
 def trained_wavelengths(model: Any, given: ArrayLike | None = None) -> Array | None:
@@ -69,7 +100,7 @@ def trained_wavelengths(model: Any, given: ArrayLike | None = None) -> Array | N
     if known is None and hasattr(model, "feature_names_in_"):
         known = wavelengths_of(pd.DataFrame(columns=model.feature_names_in_))
     if given is None:
-        return getattr(model, "wavelengths_", None) if known is None else known
+        return band_notes(model).get("saved_wavelengths_") if known is None else known
     given = np.array(given, float).reshape(-1)
     if len(given) < getattr(model, "n_features_in_", 0):
         raise ValueError(f"Got {len(given)} wavelengths for {model.n_features_in_} bands.")

@@ -19,7 +19,7 @@ from ..core._cube import Cube
 from ..core._files import PathLike, atomic_write, brief
 from ..sensors import MosaicSensor
 from ._archive import FORMAT, STAMP, check_archive
-from ._model import is_search, legend_of, trained_wavelengths, winner
+from ._model import BAND_NOTES, band_record, fitted_array, is_search, legend_of, trained_wavelengths, winner
 from ._trust import is_trusted, parts, secure_indices, type_name
 
 
@@ -48,6 +48,17 @@ def _portable(model: Any) -> Any:
         elif is_search(part):
             swaps[id(part)] = _portable(winner(part))
     return copy.deepcopy(model, swaps) if swaps else model
+
+
+def _without_outdated_notes(model: Any) -> Any:
+    """Drop what a loaded model knew of its bands, unless that is still its record."""
+    if not hasattr(model, "_as_loaded"):
+        return model
+    dropped = {"_as_loaded", *(() if band_record(model) is model else BAND_NOTES)}
+    model = copy.copy(model)
+    for name in dropped:
+        vars(model).pop(name, None)
+    return model
 
 
 def save_model(
@@ -103,7 +114,7 @@ def save_model(
         "sensor_": getattr(model, "sensor_", None) if sensor is None else sensor,
         "versions_": {"sk_hsi": __version__, "scikit-learn": version("scikit-learn")},
     }
-    content = {"model": _portable(model), "notes": notes}
+    content = {"model": _portable(_without_outdated_notes(model)), "notes": notes}
     inputs = [file for part in parts(model) if isinstance(part, Cube) for file in part.files]
     with atomic_write(path, inputs) as file:
         _import_skops().dump(content, file, compression=ZIP_DEFLATED, compresslevel=1)
@@ -124,8 +135,8 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     Returns
     -------
     estimator
-        Ready to predict, with the attributes ``class_names_``, ``colours_``, ``wavelengths_`` and
-        ``sensor_`` (each None if unknown) and the ``versions_`` that saved it.
+        Ready to predict, with the attributes ``class_names_``, ``colours_``, ``sensor_`` and
+        ``saved_wavelengths_`` (each None if unknown) and the ``versions_`` that saved it.
 
     Examples
     --------
@@ -134,7 +145,7 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "snv.skhsi")
     ...     save_model(SNV().fit([[1, 2, 3]]), path, wavelengths=[900, 1000, 1100])
-    ...     load_model(path).wavelengths_
+    ...     load_model(path).saved_wavelengths_
     array([ 900., 1000., 1100.])
     """
     return _open(Path(path).expanduser(), trusted, str(path))
@@ -154,7 +165,10 @@ def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
         if isinstance(content["model"], type) or not hasattr(content["model"], "fit"):
             raise BadZipFile
         secure_indices(content)
-        vars(content["model"]).update(content["notes"])
+        model, notes = content["model"], content["notes"]
+        # A band selector has wavelengths_ of its own: those that it keeps.
+        notes["saved_wavelengths_"] = notes.pop("wavelengths_")
+        vars(model).update(notes, _as_loaded=fitted_array(model))
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except BadZipFile:
@@ -164,4 +178,4 @@ def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
         if not isinstance(error, ValueError):
             cause = f"It is damaged, or needs other versions ({type(error).__name__}: {cause})"
         raise ValueError(f"{name} cannot be loaded. {cause}.") from error
-    return content["model"]
+    return model

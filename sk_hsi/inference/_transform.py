@@ -15,16 +15,14 @@ from ..core._image import CubeImage
 from ..core._pixels import Pixels
 from ..core._workspace import Workspace
 from ..io._write import cube_writer
+from ._model import band_notes
 from ._sinks import place_results
 from ._strips import CACHE_BYTES, STRIP_VALUES, predict_strips
-
-# What a saved model knows beside its steps.
-NOTES = ("wavelengths_", "sensor_", "wavelengths_in_", "bands_in_", "n_cube_bands_in_")
 
 
 def _pipeline_like(model: Any, steps: list[Any]) -> Pipeline:
     pipeline = Pipeline([(str(n), step) for n, step in enumerate(steps or ["passthrough"])])
-    vars(pipeline).update({name: getattr(model, name) for name in NOTES if hasattr(model, name)})
+    vars(pipeline).update(band_notes(model), sensor_=getattr(model, "sensor_", None))
     return pipeline
 
 
