@@ -185,3 +185,21 @@ def test_a_search_outlives_a_worker(client, tmp_path):
     assert set(Counter(notes(tmp_path / "arrivals")).values()) == {1}
     assert sql(tmp_path / "scores", "SELECT count(*) FROM results") == [(16,)]
     assert_same_scores(search, watched_search(tmp_path, cv=4).fit(X, y))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+def test_optuna_outlives_a_worker(client, tmp_path):
+    client.wait_for_workers(2)
+    X, y = pixels(partial(Tracked, tmp_path / "arrivals"))
+    workers, whole = set(map(str, client.run(os.getpid).values())), watched_search(tmp_path)
+    options = {name: getattr(whole, name) for name in ("cv", "scoring", "refit")}
+    search = hsi.OptunaPipelineSearchCV(whole.estimator, whole.param_grid, **options)
+    (tmp_path / "die").touch()
+    with joblib.parallel_config(backend="dask"):
+        search.fit(X, y)
+    ((dead,),) = notes(tmp_path / "died")
+    assert dead in workers
+    assert set(Counter(notes(tmp_path / "arrivals")).values()) == {1}
+    boards = [one.leaderboard() for one in (search, whole.fit(X, y))]
+    scores = [sorted(zip(b["last__number"], b["score"], strict=True)) for b in boards]
+    assert scores[0] == scores[1]
