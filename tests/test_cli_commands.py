@@ -233,7 +233,7 @@ def test_tables():
     table = pd.DataFrame(scene().data[TRUTH > 0], columns=WAVELENGTHS).assign(kind=TRUTH[TRUTH > 0])
     table.to_csv("t.csv", index=False)
     assert as_json("evaluate m.skhsi t.csv --label-column kind")["confusion"] == [[16, 0], [0, 9]]
-    assert "--label-column" in refusal("evaluate m.skhsi t.csv")
+    assert "with --label" in refusal("evaluate m.skhsi t.csv")
     run("predict m.skhsi t.csv")
     assert_array_equal(pd.read_csv("maps/t_classes.csv")["label"], table["kind"])
     table.drop(columns=[500.0, 550.0]).to_csv("t.csv", index=False)
@@ -258,7 +258,7 @@ def test_preprocess_with_stock_steps():
     assert_allclose(np.asarray(cube)[TRUTH > 0], expected, atol=1e-6)
     assert cube.wavelengths is None
     hsi.save_model(train(), "m.skhsi")
-    assert "no steps" in refusal("preprocess in -m m.skhsi")
+    assert "leave out --model" in refusal("preprocess in -m m.skhsi")
 
 
 def test_preprocess_repairs_what_the_diagnosis_finds(pines):
@@ -300,3 +300,11 @@ def test_enmap_tiles(data_folder):
     assert len(as_json(f"predict m.skhsi '{images}' --no-preview")["done"]) == 18
     assert hsi.read_labels(f"maps/{tile}_map.tif").transform == cube.transform
     assert as_json(f"evaluate m.skhsi '{images}' -l '{labels}'")["n_tested"] == 5672
+
+
+def test_slips_of_a_new_user():
+    assert "model.skhsi" in refusal("predict in m.skhsi")
+    assert "cubes take --labels" in run("evaluate m.skhsi in --label truth", 2).stderr
+    hsi.write_labels("other.tif", 50 * TRUTH)
+    assert "[50, 100] against" in refusal("evaluate m.skhsi in/a.hdr -l other.tif")
+    assert Path(as_json("info in/a.hdr -o pictures")["preview"]) == Path("pictures/a_info.png")

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import sk_hsi as hsi
 from sk_hsi.cli._files import find_cubes, pair_files
@@ -102,6 +103,22 @@ def test_class_names_must_agree():
         merge_class_names([first, ("b", {1: "scab"})])
     with pytest.raises(ValueError, match="'rot' is class 1 in a but 2 in b"):
         merge_class_names([first, ("b", {2: "rot"})])
+
+
+def test_palettes_must_agree():
+    def save(name, palette):
+        np.save(f"{name}.npy", np.ones((1, 3, 4)))
+        picture = Image.fromarray(np.array([[0, 1, 2]], "u1"))
+        picture.putpalette(palette)
+        picture.save(f"{name}_gt.png")
+
+    black, red, blue = [0, 0, 0], [255, 0, 0], [0, 0, 255]
+    for name in "ab":
+        save(name, black + red + blue)
+    assert len(load_labelled([Path()], None).labels) == 2
+    save("b", black + blue + red)
+    with pytest.raises(ValueError, match=r"is label . in .*a_gt.png but . in .*b_gt.png"):
+        load_labelled([Path()], None)
 
 
 def test_json_is_strict(capsys):

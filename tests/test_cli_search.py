@@ -57,6 +57,16 @@ def test_from_envi_files_to_a_map(tmp_path, monkeypatch):
     assert found.class_names[1] == made.class_names[1]
 
 
+def test_black_and_white_masks(oils):
+    mask = np.tile(np.array([0, 255], "u1"), (4, 3))
+    for n in range(8):
+        np.save(f"{n}.npy", np.random.default_rng(n).normal(mask[..., None], size=(4, 6, 5)) ** 2)
+        np.save(f"{n}_mask.npy", mask)
+    words = ["search", ".", "--space", "space.toml", "--json"]
+    assert "--unlabelled -1" in run(*words, code=1).stderr
+    assert json.loads(run(*words, "--unlabelled", -1).stdout)["held_out"]["overall_accuracy"] == 1
+
+
 def test_a_table(oils, tmp_path):
     printed = run(*oils).stdout
     assert "Majority class" in printed
@@ -66,6 +76,19 @@ def test_a_table(oils, tmp_path):
     assert model.predict(X).tolist() == y.tolist()
     assert pd.read_csv("sk-hsi-search/leaderboard.csv")["error"].isna().all()
     assert "<b>soy" not in (tmp_path / "sk-hsi-search/report.html").read_text()
+
+
+def test_a_table_from_excel_in_wavenumbers(oils):
+    table = pd.read_csv("oils.csv").replace("=olive", "Olivenöl")
+    table = table.rename(columns=lambda name: 4 * int(name) if name.isdigit() else name)
+    table.to_csv("oils.csv", index=False, encoding="cp1252")
+    settings = ["--table", "encoding=cp1252", "--table", "unit=cm-1"]
+    assert "--table encoding='cp1252'" in run(*oils, code=1).stderr
+    assert "--table unit=" in run(*oils, *settings[:2], code=1).stderr
+    assert "KEY=VALUE" in run(*oils, "--table", "cp1252", code=2).stderr
+    run(*oils, *settings, "--space", "space.toml", "-o", ".")
+    assert "Olivenöl" in run("evaluate", "model.skhsi", *oils[1:], *settings).stdout
+    assert "Olivenöl" in run("predict", "model.skhsi", "oils.csv", *settings).stdout
 
 
 @pytest.mark.parametrize("options", [[], ["--trials", 2]])
@@ -86,6 +109,7 @@ def test_a_checkpoint_resumes_and_belongs_to_its_seed(oils, options):
         (["--label", "oil", "--group", "oil"], 1, "too few can be held out"),
         (["--label", "oil", "--group", "jar", "--space", "oils.csv"], 1, "Cannot use the space"),
         (["--label", "oil", "--group", "jar", "-o", "space.toml"], 1, "is a file"),
+        (["--label=oil", "--group=jar", "-o", "o", "--checkpoint=o/model.skhsi"], 1, "an output"),
     ],
 )
 def test_refusals(oils, tmp_path, options, code, message):

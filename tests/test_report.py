@@ -265,3 +265,11 @@ def test_optuna_with_pruned_trials(table, write):
     assert page.count('class="score"><b>') == 20 - n_pruned
     assert "failed</summary>" not in page
     assert "<dt>Search</dt><dd>4711" in page
+
+
+def test_the_labels_own_colours_are_used_throughout(fitted, write):
+    page = write(*fitted, colours={1: (1, 2, 200)})
+    assert "#0102c8" in page
+    assert (pictures(page, "Labels")[0] == (1, 2, 200)).all(axis=2).any()
+    charts = re.findall(r'svg\+xml;base64,([^"]+)', page)
+    assert {b"#0102c8" in base64.b64decode(chart) for chart in charts} == {True}

@@ -13,6 +13,7 @@ from ._inputs import (
     GroupColumnOption,
     LabelColumnOption,
     LabelsOption,
+    TableOption,
     UnlabelledOption,
     VariableOption,
     is_table,
@@ -34,6 +35,7 @@ def evaluate(
     unlabelled: UnlabelledOption = None,
     label_column: LabelColumnOption = None,
     group_column: GroupColumnOption = None,
+    table: TableOption = None,
     variable: VariableOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -41,8 +43,10 @@ def evaluate(
     model = load_classifier(model_file)
     names: dict[Any, str] = {}
     if is_table(paths):
-        X, y, groups = load_table(paths[0], label_column, group_column)
+        X, y, groups = load_table(paths[0], table, label_column, group_column)
         X = model_columns(model, X)
+    elif label_column or group_column:
+        raise typer.BadParameter("--label and --group are for a table; cubes take --labels.")
     else:
         data = load_labelled(paths, labels, unlabelled, variable, model.sensor_)
         X, y, groups = hsi.labelled_pixels(data.cubes, data.labels)
@@ -52,6 +56,11 @@ def evaluate(
                 f"{lost:,} labelled pixel(s) have no data, and are left out.", stacklevel=1
             )
     y, names = _as_model_labels(model, y, names)
+    if not set(y.tolist()) & set(model.classes_.tolist()):
+        ours, theirs = (
+            [names.get(n, n) for n in sorted({*v.tolist()})[:8]] for v in (model.classes_, y)
+        )
+        raise ValueError(f"No label is one of the model's classes: {theirs} against {ours}.")
     report = hsi.holdout_report(model, X, y, groups=groups, class_names=names)
     if as_json:
         return print_json(report.to_dict())

@@ -21,7 +21,9 @@ def info(
     path: Annotated[Path, typer.Argument(metavar="CUBE", help="An image file or its header.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The picture; by default NAME_info.png, here."),
+        typer.Option(
+            "--output", "-o", help="The picture or its folder; by default NAME_info.png, here."
+        ),
     ] = None,
     preview: Annotated[bool, typer.Option(help="Draw the picture.")] = True,
     variable: VariableOption = None,
@@ -38,7 +40,9 @@ def info(
         warnings.warn(f"There is no diagnosis. {error}", stacklevel=1)
     if diagnosis and not as_json:
         say("", *str(diagnosis).splitlines())
-    output = (output or Path(f"{name_of(path)}_info.png")) if preview else None
+    if output is None or output.is_dir() or not output.suffix:
+        output = Path(output or "", f"{name_of(path)}_info.png")
+    output = output if preview else None
     if output:
         _draw(cube, diagnosis, output)
     if as_json:

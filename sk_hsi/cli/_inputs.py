@@ -26,11 +26,21 @@ LabelsOption = Annotated[
     ),
 ]
 LabelColumnOption = Annotated[
-    str | None, typer.Option("--label-column", help="The column of a table that holds the class.")
+    str | None,
+    typer.Option("--label", "--label-column", help="The column of a table that holds the class."),
 ]
 GroupColumnOption = Annotated[
     str | None,
-    typer.Option("--group-column", help="The column of a table that names the sample measured."),
+    typer.Option("--group", "--group-column", help="The column of a table that names the sample."),
+]
+TABLE_KEYS = ("encoding", "sheet", "decimal", "unit", "bands")
+TableOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--table",
+        metavar="KEY=VALUE",
+        help=f"How to read a table, as in unit=cm-1; may be repeated. {', '.join(TABLE_KEYS)}.",
+    ),
 ]
 UnlabelledOption = Annotated[
     int | None, typer.Option(help="The value of unlabelled pixels, if it is not 0.")
@@ -96,6 +106,20 @@ def _check_aligned(cube: "Cube", labels: "LabelImage", file: Path) -> None:
             raise ValueError(f"{file} and its cube {cube.name} lie at different map coordinates.")
 
 
+def _check_palettes(pictures: Iterable[tuple[Path, "LabelImage"]]) -> None:
+    """Refuse pictures that number a colour differently, as paint programs do to save space."""
+    first: dict[Any, tuple[set[int], Path]] = {}
+    for file, image in pictures:
+        for colour in set(image.colours.values()):
+            numbers = {n for n, rgb in image.colours.items() if rgb == colour}
+            known, where = first.setdefault(colour, (numbers, file))
+            if not numbers & known:
+                raise ValueError(
+                    f"The colour #{bytes(colour).hex()} is label {min(known)} in {where} but "
+                    f"{min(numbers)} in {file}. Save them all as RGB, or with one palette."
+                )
+
+
 def load_labelled(
     paths: Sequence[Path],
     labels: Sequence[Path] | None,
@@ -107,6 +131,8 @@ def load_labelled(
     pairs = pair_files(paths, labels)
     cubes = [open_cube(cube, variable, sensor) for cube, _ in pairs]
     images = [hsi.read_labels(file, unlabelled=unlabelled) for _, file in pairs]
+    drawn = zip((file for _, file in pairs), images, strict=True)
+    _check_palettes((file, image) for file, image in drawn if file.suffix.lower() == ".png")
     legends = []
     for cube, image, (_, file) in zip(cubes, images, pairs, strict=True):
         _check_aligned(cube, image, file)
@@ -128,9 +154,27 @@ def is_table(paths: Sequence[Path]) -> bool:
     return len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES
 
 
-def load_table(path: Path, label: str | None, group: str | None = None) -> tuple[Any, Any, Any]:
+def read_table(
+    path: Path, settings: Sequence[str] | None, label: str | None = None, group: str | None = None
+) -> tuple[Any, Any, Any]:
+    """Call `read_spectra` with the ``KEY=VALUE`` words of --table."""
+    options = dict(word.partition("=")[::2] for word in settings or ())
+    if wrong := [key for key, value in options.items() if key not in TABLE_KEYS or not value]:
+        raise typer.BadParameter(
+            f"--table takes KEY=VALUE for {', '.join(TABLE_KEYS)}; got {wrong[0]!r}."
+        )
+    try:
+        return hsi.read_spectra(path, label=label, group=group, **options)
+    except ValueError as error:
+        advice = re.sub(rf"(?<= )(?=({'|'.join(TABLE_KEYS)})=)", "--table ", str(error))
+        raise ValueError(advice) from error
+
+
+def load_table(
+    path: Path, settings: Sequence[str] | None, label: str | None, group: str | None
+) -> tuple[Any, Any, Any]:
     """Return the spectra, classes and groups (or None) of a labelled table."""
-    X, y, groups = hsi.read_spectra(path, label=label, group=group)
+    X, y, groups = read_table(path, settings, label, group)
     if y is None:
-        raise ValueError(f"Name the column of {path} that holds the classes, with --label-column.")
+        raise ValueError(f"Name the column of {path} that holds the classes, with --label.")
     return X, y, groups

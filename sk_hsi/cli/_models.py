@@ -14,6 +14,10 @@ ModelArgument = Annotated[
 
 def load_classifier(path: Path) -> Any:
     """Open a saved model that can classify."""
+    if path.is_dir():
+        raise ValueError(
+            f"{path} is a folder. The first argument is a model file, as DIR/model.skhsi."
+        )
     model = hsi.load_model(path)
     if not hasattr(model, "classes_"):
         raise ValueError(f"{path} holds no classifier. For steps alone, use `sk-hsi preprocess`.")

@@ -10,7 +10,7 @@ import sk_hsi as hsi
 
 from ._batch import FormatOption, finish, plan_outputs, run_each
 from ._files import find_cubes, name_of, suffixes_for
-from ._inputs import VariableOption, is_table, open_cube
+from ._inputs import TableOption, VariableOption, is_table, open_cube, read_table
 from ._models import ModelArgument, load_classifier, model_columns
 from ._output import JsonOption, picture, print_table, say, text, write_csv
 
@@ -42,6 +42,7 @@ def predict(
             "or those of one class (fields)."
         ),
     ] = None,
+    table: TableOption = None,
     variable: VariableOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -52,7 +53,7 @@ def predict(
     if is_table(paths):
         if probabilities or objects:
             raise typer.BadParameter("--probabilities and --objects are for cubes, not a table.")
-        return _report(_predict_table(model, paths[0], output, model_file), as_json)
+        return _report(_predict_table(model, paths[0], table, output, model_file), as_json)
     if probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"{model_file} gives no probabilities.")
     files = find_cubes(paths, suffixes_for(model.sensor_))
@@ -118,12 +119,14 @@ def _object_table(
     return table
 
 
-def _predict_table(model: Any, path: Path, output: Path, model_file: Path) -> dict[str, Any]:
+def _predict_table(
+    model: Any, path: Path, settings: list[str] | None, output: Path, model_file: Path
+) -> dict[str, Any]:
     import pandas as pd
 
     from ..core._classes import names_of
 
-    labels = model.predict(model_columns(model, hsi.read_spectra(path)[0])).tolist()
+    labels = model.predict(model_columns(model, read_table(path, settings)[0])).tolist()
     names = names_of(labels, model.class_names_)
     target = output if output.suffix.lower() == ".csv" else output / f"{path.stem}_classes.csv"
     table = pd.DataFrame({"spectrum": range(1, len(labels) + 1), "label": labels, "name": names})

@@ -59,7 +59,10 @@ def preprocess(
     model = without_classifier(model)
     steps = [short_name(step) for step in prediction_steps(model)]
     if model_file and not steps and sensor is None:
-        raise ValueError(f"{model_file} has no steps before its classifier.")
+        raise ValueError(
+            f"{model_file} has no steps before its classifier, which takes cubes as they are. "
+            "For maps, use `sk-hsi predict`; for cleaned cubes, leave out --model."
+        )
     if save_steps:
         with atomic_write(save_steps, inputs) as saved:
             hsi.save_model(model, saved)

@@ -10,8 +10,11 @@ import typer
 import sk_hsi as hsi
 
 from ._inputs import (
+    GroupColumnOption,
+    LabelColumnOption,
     Labelled,
     LabelsOption,
+    TableOption,
     UnlabelledOption,
     VariableOption,
     is_table,
@@ -40,12 +43,19 @@ class Data(NamedTuple):
 
 def _images(found: Labelled, groups: str) -> Data:
     X, y, ids = hsi.labelled_pixels(found.cubes, found.labels, groups)
+    if len(set(y.tolist())) == 1:
+        raise ValueError(
+            f"The labels hold only the class {y[0]}. If the rest of each image is a class too, as "
+            "in a black and white mask, say --unlabelled -1."
+        )
     colours = {label: rgb for image in found.labels for label, rgb in image.colours.items()}
     return Data(X, y, ids, found.class_names, colours, found.files)
 
 
-def _table(path: Path, label: str | None, group: str | None, by_row: bool) -> Data:
-    X, y, groups = load_table(path, label, group)
+def _table(
+    path: Path, settings: list[str] | None, label: str | None, group: str | None, by_row: bool
+) -> Data:
+    X, y, groups = load_table(path, settings, label, group)
     if groups is None and not by_row:
         raise ValueError(
             "Name the column that tells which rows come from the same sample, with --group. If "
@@ -60,6 +70,9 @@ def _prepare(folder: Path, inputs: list[Path]) -> dict[str, Path]:
 
     paths = {what: folder / name for what, name in OUTPUTS.items()}
     check_outputs(paths.values(), inputs)
+    # A checkpoint may not exist yet.
+    if both := {path.resolve() for path in paths.values()} & {path.resolve() for path in inputs}:
+        raise ValueError(f"{both.pop()} is an output; choose another name for the checkpoint.")
     if folder.is_file():
         raise ValueError(f"{folder} is a file, but --output names a folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -97,14 +110,9 @@ def search(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for model, leaderboard and report.")
     ] = Path("sk-hsi-search"),
-    label: Annotated[
-        str | None,
-        typer.Option("--label", "--label-column", help="The column of a table with the class."),
-    ] = None,
-    group: Annotated[
-        str | None,
-        typer.Option("--group", "--group-column", help="The column of a table with the sample."),
-    ] = None,
+    label: LabelColumnOption = None,
+    group: GroupColumnOption = None,
+    table: TableOption = None,
     groups: Annotated[
         Literal["auto", "image", "object", "block", "row"],
         typer.Option(help="What never lies on both sides of a split. 'row' is for a table."),
@@ -139,7 +147,7 @@ def search(
     if is_table([cubes]):
         if label_paths or groups not in ("auto", "auto" if group else "row"):
             raise typer.BadParameter("a table takes --label, and either --group or --groups row.")
-        data = _table(cubes, label, group, groups == "row")
+        data = _table(cubes, table, label, group, groups == "row")
     elif label or group or groups == "row":
         raise typer.BadParameter("--label, --group and --groups row are for a table of spectra.")
     else:
@@ -173,6 +181,7 @@ def search(
         accuracy=outcome.accuracy,
         model=outcome.model,
         class_names=data.class_names,
+        colours=data.colours,
         title=f"Search on {cubes.resolve().name}",
         seed=seed,
         notes=outcome.notes,

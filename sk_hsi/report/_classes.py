@@ -45,6 +45,8 @@ class SignatureDisplay:
         From label to name. The same dict gives the same colours as in `MapDisplay`.
     wavelengths : array-like of shape (n_bands,), optional
         For input that does not carry its own.
+    colours : dict, optional
+        From label to (red, green, blue), each from 0 to 255.
 
     Attributes
     ----------
@@ -69,11 +71,13 @@ class SignatureDisplay:
         class_names: Mapping[Any, str] | None = None,
         *,
         wavelengths: Any = None,
+        colours: Mapping[Any, Any] | None = None,
     ) -> None:
         self.X = X
         self.y = y
         self.class_names = class_names
         self.wavelengths = wavelengths
+        self.colours = colours
 
     def _axis(self, n_columns: int) -> tuple[Array, str]:
         """Return where each column lies, and what that number is."""
@@ -102,6 +106,7 @@ class SignatureDisplay:
         )
         labels = list(dict.fromkeys([*(self.class_names or ()), *classes]))
         colours = dict(zip(labels, class_colours(len(labels)) / 255, strict=True))
+        colours |= {label: np.divide(rgb, 255) for label, rgb in (self.colours or {}).items()}
         self.figure_ = new_figure(figure, (9, 4.5))
         self.ax_, self.lines_ = self.figure_.subplots(), []
         for label, mean, deviation in zip(classes, means, deviations, strict=True):

@@ -1,6 +1,6 @@
 """A search and its winner, as one HTML file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,6 +85,7 @@ def write_report(
     accuracy: AccuracyReport | None = None,
     model: Any = None,
     class_names: Mapping[Any, str] | None = None,
+    colours: Mapping[Any, Sequence[int]] | None = None,
     title: str = "Classification report",
     seed: int | None = None,
     notes: Iterable[str] = (),
@@ -106,6 +107,8 @@ def write_report(
         The final model, if it is not ``search.best_estimator_``.
     class_names : dict, optional
         From label to name; by default those of the model or of ``accuracy``.
+    colours : dict, optional
+        From label to (red, green, blue), each from 0 to 255; by default those of the model.
     title : str, default="Classification report"
     seed : int, optional
         The seed of the run, to record beside those of the steps.
@@ -133,14 +136,15 @@ def write_report(
     _check(search, X, y, accuracy, model)
     y, board = column_or_1d(y), Board(search)
     estimator = search._with(search.cv_results_["params"][board.best]) if model is None else model
-    names = legend_of(model, class_names, None).names
+    names, given = legend_of(model, class_names, colours)
     tested = (
         dict(zip(accuracy.classes.tolist(), accuracy.class_names, strict=True)) if accuracy else {}
     )
     labelled = np.unique(y).tolist()
     present = sorted({*labelled, *tested, *getattr(model, "classes_", y[:0]).tolist()})
     names |= {key: tested.get(key, str(key)) for key in present if key not in names}
-    colours = dict(zip(names, class_colours(len(names)), strict=True))
+    palette = dict(zip(names, class_colours(len(names)), strict=True))
+    palette |= {key: np.array(given[key], np.uint8) for key in names if key in given}
     images = X.images if isinstance(X, Pixels) else {}
     shown = choose_images(X, y) if images else []
     with atomic_write(path, [f for image in images.values() for f in image.cube.files]) as file:
@@ -156,7 +160,7 @@ def write_report(
             else [],
             classes=present,
             names=names,
-            colours={key: f"#{bytes(colour).hex()}" for key, colour in colours.items()},
+            colours={key: f"#{bytes(colour).hex()}" for key, colour in palette.items()},
             board=board,
             cap=None if search.capped_rows_ is None else search.max_per_group,
             splitter=type(search.cv_).__name__,
@@ -164,9 +168,9 @@ def write_report(
             mean_scale=_scale([entry.score for entry in board.finished]),
             steps=_step_names(estimator),
             fitted=model is not None,
-            spectra=draw_spectra(model, X, y, shown, names),
+            spectra=draw_spectra(model, X, y, shown, names, palette),
             per_class=SPECTRA_PER_CLASS,
-            scenes=[draw_scene(model, X, y, number, colours) for number in shown],
+            scenes=[draw_scene(model, X, y, number, palette) for number in shown],
             n_images=len(X.touched_images()) if images else 0,
             source=source_of(estimator),
             facts=data_facts(X, y),

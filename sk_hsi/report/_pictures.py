@@ -101,12 +101,12 @@ def draw_scene(model: Any, X: Pixels, y: Array, number: int, colours: Mapping[An
     return Scene(cube.name or f"Image {number}", (rows, cols), step, radius > 0, pictures)
 
 
-def _chart(X: Any, y: Array, names: Mapping[Any, str]) -> str:
+def _chart(X: Any, y: Array, names: Mapping[Any, str], colours: Mapping[Any, Any]) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure((4.8, 3.1), layout="constrained")
-    axes = SignatureDisplay(X, y, names).plot(figure).ax_
+    axes = SignatureDisplay(X, y, names, colours=colours).plot(figure).ax_
     axes.get_legend().remove()
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color("0.7")
@@ -140,7 +140,12 @@ def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
 
 
 def draw_spectra(
-    model: Any, X: Any, y: Array, images: list[int], names: Mapping[Any, str]
+    model: Any,
+    X: Any,
+    y: Array,
+    images: list[int],
+    names: Mapping[Any, str],
+    colours: Mapping[Any, Any],
 ) -> dict[str, str]:
     """Draw each class's mean spectrum along the pipeline, from a sample of the given images."""
     steps = [] if model is None else _transformers(model)
@@ -152,4 +157,6 @@ def draw_spectra(
     sample = take_rows(X, rows)
     if hasattr(model, "bands_in_"):
         sample = match_bands(model, sample)
-    return {title: _chart(table, y[rows], names) for title, table in _stages(steps, sample)}
+    return {
+        title: _chart(table, y[rows], names, colours) for title, table in _stages(steps, sample)
+    }
