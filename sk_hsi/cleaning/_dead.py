@@ -20,6 +20,8 @@ QUIET = 0.05
 NEIGHBOURS = 5
 # It also varies less than this share of the median of the columns around it, which has no spikes.
 QUIET_BESIDE_MEDIAN = 0.5
+# The median is of the nearest few that are not suspects themselves, among so many.
+N_AROUND, N_SEARCHED = 7, 60
 
 
 @kernel
@@ -100,12 +102,15 @@ def _accumulate_medians(
     values: Array, usable: Array, suspect: Array, elements: Array, moments: Array
 ) -> None:
     """Update the count, mean and squared deviations of the median around each element."""
-    around = np.empty(2 * NEIGHBOURS + 1)
+    around = np.empty(N_AROUND)
     for line in range(len(values)):
         for i in range(len(elements)):
             col, band, n = elements[i, 0], elements[i, 1], 0
-            for other in range(max(col - NEIGHBOURS, 0), min(col + NEIGHBOURS + 1, len(suspect))):
-                if usable[line, other] and not suspect[other, band]:
+            for turn in range(2, N_SEARCHED + 2):
+                if n == N_AROUND:
+                    break
+                other = col + turn // 2 * (1 if turn % 2 else -1)
+                if 0 <= other < len(suspect) and usable[line, other] and not suspect[other, band]:
                     place, n = n, n + 1
                     while place and around[place - 1] > values[line, other, band]:
                         around[place] = around[place - 1]

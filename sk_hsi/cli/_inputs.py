@@ -1,6 +1,7 @@
 """Open what a command was given: cubes and their label images, or a table of spectra."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
