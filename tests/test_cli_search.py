@@ -78,6 +78,13 @@ def test_a_table(oils, tmp_path):
     assert "<b>soy" not in (tmp_path / "sk-hsi-search/report.html").read_text()
 
 
+def test_an_empty_cell_is_named(oils):
+    table = pd.read_csv("oils.csv")
+    table.loc[4, "1120"] = None
+    table.to_csv("oils.csv", index=False)
+    assert "Spectrum 5 of oils.csv has no value for the band 1120" in run(*oils, code=1).stderr
+
+
 def test_a_table_from_excel_in_wavenumbers(oils):
     table = pd.read_csv("oils.csv").replace("=olive", "Olivenöl")
     table = table.rename(columns=lambda name: 4 * int(name) if name.isdigit() else name)

@@ -56,6 +56,12 @@ def _table(
     path: Path, settings: list[str] | None, label: str | None, group: str | None, by_row: bool
 ) -> Data:
     X, y, groups = load_table(path, settings, label, group)
+    if (gaps := X.isna().to_numpy()).any():
+        row, col = divmod(int(gaps.argmax()), X.shape[1])
+        raise ValueError(
+            f"Spectrum {row + 1} of {path} has no value for the band {X.columns[col]}. Fill the "
+            f"{gaps.sum():,} empty cell(s), or remove their rows or columns."
+        )
     if groups is None and not by_row:
         raise ValueError(
             "Name the column that tells which rows come from the same sample, with --group. If "
