@@ -1,7 +1,7 @@
 """Print the tables of docs/diagnosis.md: how much accuracy the diagnosed pipeline wins back.
 
-Run as ``python -m benchmarks.diagnosis [scene ...] [damage ...]``; by default all. ``pines`` and
-``enmap`` are skipped unless SK_HSI_DATA names their folder.
+Run as ``python -m benchmarks.diagnosis [scene ...] [damage ...] [seed ...]``; by default all, with
+seed 0. ``pines`` and ``enmap`` are skipped unless SK_HSI_DATA names their folder.
 """
 
 import sys
@@ -46,15 +46,15 @@ def enmap():
 SCENES = {"pines": pines, "potatoes": potatoes, "enmap": enmap}
 
 
-def row(cubes, train, test, kind):
+def row(cubes, train, test, kind, seed):
     """Return the defects found, and the accuracy without and with their treatment."""
-    damaged = damage(cubes, kind, seed=0)
+    damaged = damage(cubes, kind, seed)
     diagnosis = hsi.diagnose([c for c, labels in zip(damaged, train, strict=True) if labels.any()])
     fit, held_out = (hsi.labelled_pixels(damaged, list(side))[:2] for side in (train, test))
-    forest = hsi.ForestClassifier(random_state=0)
-    models = forest, diagnosis.make_pipeline(forest)
+    forest = hsi.ForestClassifier(random_state=seed)
+    models = [forest, diagnosis.make_pipeline(forest)] if diagnosis.defects else [forest]
     scores = [100 * model.fit(*fit).score(*held_out) for model in models]
-    return ", ".join(diagnosis.defects).replace("_", " ") or "nothing", *scores
+    return ", ".join(diagnosis.defects).replace("_", " ") or "nothing", scores[0], scores[-1]
 
 
 def cases():
@@ -70,16 +70,21 @@ def cases():
 
 
 def main(words):
-    names, kinds = choose(words, SCENES, KINDS)
+    seeds = [int(word) for word in words if word.isdigit()] or [0]
+    names, kinds = choose([word for word in words if not word.isdigit()], SCENES, KINDS)
     print("| Scene | Damage | Found | Untreated | Treated | Won back |\n|---|---|---|---|---|---|")
     for name, scene in available(SCENES, names):
         for kind in dict.fromkeys(["clean", *kinds]):
-            found, untreated, treated = row(*scene, kind)
+            found, *scores = zip(*(row(*scene, kind, seed) for seed in seeds), strict=True)
+            untreated, treated = np.array(scores)
             if kind == "clean":
                 clean = untreated
-            loss = clean - untreated
-            share = f"{(treated - untreated) / loss:.0%}" if loss >= LEAST_LOSS else ""
-            cells = name, kind.replace("_", " "), found, f"{untreated:.1f}", f"{treated:.1f}", share
+            gain, loss = treated - untreated, clean - untreated
+            share = f"{gain.sum() / loss.sum():.0%}" if loss.mean() >= LEAST_LOSS else ""
+            if share and len(seeds) > 1:
+                share += f" ({', '.join(f'{one:.0%}' for one in gain / loss)})"
+            means = f"{untreated.mean():.1f}", f"{treated.mean():.1f}"
+            cells = name, kind.replace("_", " "), " or ".join(dict.fromkeys(found)), *means, share
             print("|", " | ".join(cells), "|", flush=True)
 
 

@@ -19,7 +19,15 @@ from ..core._cube import Cube
 from ..core._files import PathLike, atomic_write, brief
 from ..sensors import MosaicSensor
 from ._archive import FORMAT, STAMP, check_archive
-from ._model import BAND_NOTES, band_record, fitted_array, is_search, legend_of, trained_wavelengths, winner
+from ._model import (
+    BAND_NOTES,
+    band_record,
+    fitted_array,
+    is_search,
+    legend_of,
+    trained_wavelengths,
+    winner,
+)
 from ._trust import is_trusted, parts, secure_indices, type_name
 
 

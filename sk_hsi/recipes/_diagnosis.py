@@ -85,8 +85,8 @@ class Diagnosis:
             ("spikes", SpikeRemover(), {"spikes"}),
             ("scatter", SNV(), {"scatter", "shading"}),
             ("reduce", MNF(_defects.SCENE_RANK, noise="regression"), {"stripes", "noise"}),
-            # Whether classes are wider than the filter takes labels to tell, so both are kept.
-            ("smooth", EdgePreservingFilter((0, 7)), {"stripes", "noise"}),
+            # How wide the classes are takes labels to tell, so the classifier gets three widths.
+            ("smooth", EdgePreservingFilter((0, 3, 10)), {"stripes", "noise"}),
         ]
         return [step for step in steps if step[2] & set(self.defects)]
 
