@@ -162,7 +162,7 @@ STEPS = [
     Job("MSC", "NumPy", msc),
     Job("SavitzkyGolay", "SciPy", savgol),
     Job("WaveletDenoiser", "PyWavelets", on_table(peers.wavelet), fewer=4),
-    Job("WaveletDenoiser", "scikit-image", wavelet_2d, {"axis": "spatial"}, "spatial", True, 2),
+    Job("WaveletDenoiser", "scikit-image", wavelet_2d, {"axis": "spatial"}, "spatial", True, 4),
     Job("ContinuumRemover", "Spectral Python", continuum, with_wavelengths(), fewer=128),
     Job("BandSelector", "NumPy", columns, with_wavelengths(keep=(450, 950), exclude=(700, 750))),
     Job("SpectralIndex", "Spectral Python", ndvi, with_wavelengths()),

@@ -22,7 +22,9 @@ def msc(X, reference=None):
 
 
 def wavelet(X):
-    approximation, *details = pywt.wavedec(X, "db12")
+    approximation, *details = pywt.wavedec(
+        X, "db12", level=max(pywt.dwt_max_level(X.shape[1], "db12"), 1)
+    )
     noise = (np.median(np.abs(details[-1]), axis=1, keepdims=True) / 0.6745) ** 2
     for level in details:
         signal = np.maximum((level**2).mean(axis=1, keepdims=True) - noise, 1e-12)

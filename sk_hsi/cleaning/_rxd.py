@@ -13,7 +13,7 @@ def mahalanobis(X: Array, mean: Array, whitener: Array) -> Array:
     """Return the squared length of each row of ``(X - mean) @ whitener``."""
     dtype = float_dtype(X.dtype)
     # Skipping the triangle's zeros halves the work, but finding them takes a while.
-    tile = 32 if len(X) > X.shape[1] else max(whitener.shape[1], 1)
+    tile = 32 if len(X) > 128 else max(whitener.shape[1], 1)
     matrix, centre = BandedMatrix(whitener, dtype, tile), mean.astype(dtype)
     remainder = (mean - centre).astype(dtype)
 

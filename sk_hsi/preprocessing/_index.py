@@ -22,7 +22,7 @@ NAMED = {
     "wbi": (900, 970, "ratio"),
     "msi": (1600, 820, "ratio"),
 }
-BLOCK_ROWS = 2**14
+BLOCK_ROWS = 2**15
 
 
 @kernel

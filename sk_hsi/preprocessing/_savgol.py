@@ -26,7 +26,8 @@ def savgol_matrix(
         window = min(window_length, stop - start)
         order = min(polyorder, window - 1)
         blocks.append(savgol_filter(np.eye(stop - start), window, order, deriv, delta))
-    return BandedMatrix(block_diag(*blocks), dtype)
+    # Long spectra come in blocks of few rows, on which a narrow tile is too little work for a call.
+    return BandedMatrix(block_diag(*blocks), dtype, 16 if runs[-1][1] < 1000 else 32)
 
 
 class SavitzkyGolay(PixelwiseStep):

@@ -72,13 +72,14 @@ def _noise_part(details: Array, noise: Array) -> Array:
 def _detail_matrices(size: int, wavelet: str, levels: int, dtype: np.dtype) -> list[Pair]:
     """Return the maps to and from the details of each level, finest first."""
     approximation, pairs, sizes = np.eye(size), [], []
-    for _ in range(levels):
+    for level in range(levels):
         sizes.append(approximation.shape[1])
         approximation, analysis = pywt.dwt(approximation, wavelet)
         synthesis = pywt.idwt(None, np.eye(analysis.shape[1]), wavelet)[:, : sizes[-1]]
         for finer in sizes[-2::-1]:
             synthesis = pywt.idwt(synthesis, None, wavelet)[:, :finer]
-        pairs.append((BandedMatrix(analysis, dtype), BandedMatrix(synthesis, dtype)))
+        # Each level's details lie twice as far apart, so a tile twice as wide reads no more.
+        pairs.append((BandedMatrix(analysis, dtype), BandedMatrix(synthesis, dtype, 32 << level)))
     return pairs
 
 
