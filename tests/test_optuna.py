@@ -247,8 +247,10 @@ def test_an_interrupted_or_killed_trial_is_tried_again(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         search.fit(ROWS)
     # What kill -9 leaves behind is a trial that runs for ever.
-    search.study_.enqueue_trial(search.study_.trials[-1].params)
-    killed = search.study_.ask({"x": optuna.distributions.IntDistribution(0, 3)})
+    journal = optuna.storages.journal.JournalFileBackend(str(search.storage))
+    study = optuna.load_study(study_name=None, storage=optuna.storages.JournalStorage(journal))
+    study.enqueue_trial(study.trials[-1].params)
+    killed = study.ask({"x": optuna.distributions.IntDistribution(0, 3)})
     killed.set_user_attr("started", True)
     assert sorted(tried(search.fit(ROWS))) == [(0,), (1,), (2,), (3,)]
     assert Bowl.fits == 12 + 10

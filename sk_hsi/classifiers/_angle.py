@@ -149,7 +149,6 @@ class SpectralAngleClassifier(Classifier):
         -------
         self
         """
-        self.__dict__.pop("references_", None)
         with warnings.catch_warnings():
             # A library rightly has as many classes as rows.
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -185,6 +184,3 @@ class SpectralAngleClassifier(Classifier):
         table = np.asarray(check_table(self, X, reset=False))
         nearest = nearest_references(table, self.references_, self.max_angle_)
         return self.classes_[np.append(self.reference_classes_, self.reject_class_)][nearest]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "references_")

@@ -138,7 +138,6 @@ class PLSDAClassifier(Classifier):
         -------
         self
         """
-        self.__dict__.pop("sharpness_", None)
         table, numbers = self._training_data(X, y)
         values, (n_rows, n_bands) = np.asarray(table), table.shape
         if len(self.classes_) < 2:
@@ -184,6 +183,3 @@ class PLSDAClassifier(Classifier):
         table = np.asarray(check_table(self, X, reset=False))
         best = map_rows(lambda rows, out: self._indicators(rows).argmax(1, out), table, (), np.intp)
         return self.classes_[best]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "sharpness_")

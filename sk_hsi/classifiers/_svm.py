@@ -137,7 +137,6 @@ class SVMClassifier(Classifier):
         -------
         self
         """
-        self.__dict__.pop("dual_coef_", None)
         table, numbers = self._training_data(X, y)
         values = as_float(np.asarray(table, np.float64))
         if len(self.classes_) < 2:
@@ -203,9 +202,6 @@ class SVMClassifier(Classifier):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         break_ties = self.break_ties and len(self.classes_) > 2
         return self.classes_[self._machine().winners(table, break_ties)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "dual_coef_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

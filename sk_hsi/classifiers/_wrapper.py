@@ -106,7 +106,6 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         -------
         self
         """
-        self.__dict__.pop("n_leading_", None)
         if not is_classifier(self.estimator):
             raise ValueError(f"{type(self).__name__} wraps a classifier, not {self.estimator!r}.")
         table, numbers = self._training_data(X, y)
@@ -187,6 +186,3 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
     def _pool(self, features: Strip, survey: Any) -> Strip:
         """Return the pooled probabilities for a strip."""
         raise NotImplementedError
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "n_leading_")

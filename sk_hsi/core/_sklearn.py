@@ -1,6 +1,10 @@
 """Every private scikit-learn name that we rely on, so that an upgrade touches one file."""
 
-from sklearn.base import _fit_context as fit_context
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from sklearn.base import _fit_context
 from sklearn.metrics._scorer import _BaseScorer as BaseScorer
 from sklearn.metrics._scorer import _MultimetricScorer as MultimetricScorer
 from sklearn.metrics._scorer import _PassthroughScorer as PassthroughScorer
@@ -35,3 +39,31 @@ __all__ = [
     "take_rows",
     "warn_or_raise_about_fit_failures",
 ]
+
+
+def _forget(estimator: Any) -> None:
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
+def fit_context(*, prefer_skip_nested_validation: bool) -> Callable[[Any], Any]:
+    """Decorate ``fit`` as scikit-learn does, and let no two fits mix.
+
+    An earlier fit is forgotten first, and one that fails leaves the estimator unfitted.
+    """
+
+    def decorate(fit: Any) -> Any:
+        validated = _fit_context(prefer_skip_nested_validation=prefer_skip_nested_validation)(fit)
+
+        @wraps(fit)
+        def fit_afresh(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+            _forget(estimator)
+            try:
+                return validated(estimator, *args, **kwargs)
+            except BaseException:
+                _forget(estimator)
+                raise
+
+        return fit_afresh
+
+    return decorate

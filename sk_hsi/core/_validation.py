@@ -82,8 +82,7 @@ def check_table(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Ta
         remember_bands(estimator, X)
     else:
         # scikit-learn's checks take longer than most steps do on one line of a camera.
-        is_fitted = getattr(estimator, "__sklearn_is_fitted__", lambda: True)
-        if "n_features_in_" not in vars(estimator) or not is_fitted():
+        if "n_features_in_" not in vars(estimator):
             check_is_fitted(estimator)
         X = match_bands(estimator, X)
         if _needs_no_validation(estimator, X):

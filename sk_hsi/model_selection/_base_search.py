@@ -90,7 +90,7 @@ class BasePipelineSearch(BaseSearchCV):
                 f"Classes {self.untestable_classes_.tolist()} are tested in a fold that has no "
                 "training pixel of them, usually because they lie in a single group. Every "
                 "candidate gets those pixels wrong. See untestable_classes_.",
-                stacklevel=3,
+                stacklevel=4,
             )
         weights = params.get("sample_weight")
         if weights is not None and not self._check_scorers_accept_sample_weight():
