@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from ..core._blocks import Array
+from ..core._magnify import magnifications, magnify
 from ..core._sklearn import StrOptions, fit_context
 from ..core._threads import take_threads
 from ..core._validation import check_table
@@ -19,6 +20,9 @@ class ForestClassifier(Classifier):
     scikit-learn grows the trees, so the same ``random_state`` gives the same labels and
     probabilities as its own forest. They are then kept as plain arrays, which are small and do not
     depend on its version. There is no ``estimators_`` and no ``warm_start``.
+
+    Bands that span less than 0.001, as radiances and derivatives may, are magnified for training:
+    scikit-learn's own forest cannot split values that lie within 1e-7.
 
     Parameters
     ----------
@@ -148,19 +152,16 @@ class ForestClassifier(Classifier):
         -------
         self
         """
-        # If this fit fails, the old trees must not be left to read a table of another width.
-        for name in ("trees_", "oob_score_", "oob_decision_function_"):
-            self.__dict__.pop(name, None)
         table, numbers = self._training_data(X, y)
         weights = training_weights(X, sample_weight)
         values = as_float32(np.asarray(table))
-        forest = self._stock_forest()
+        forest, powers = self._stock_forest(), magnifications(values)
         with take_threads() as n_threads:
             forest.n_jobs = n_threads if self.n_jobs is None else self.n_jobs
-            forest.fit(values, self.classes_[numbers], weights)
+            forest.fit(magnify(values, powers), self.classes_[numbers], weights)
         forest.n_jobs = 1
         self.feature_importances_ = forest.feature_importances_
-        self.trees_ = pack([tree.tree_ for tree in forest.estimators_])._asdict()
+        self.trees_ = pack([tree.tree_ for tree in forest.estimators_], powers)._asdict()
         if self.oob_score:
             self.oob_score_ = forest.oob_score_
             self.oob_decision_function_ = forest.oob_decision_function_
@@ -175,9 +176,6 @@ class ForestClassifier(Classifier):
         """Return the most probable class of each row, asking no more trees than it takes."""
         table = np.asarray(check_table(self, X, reset=False))
         return self.classes_[winners(Trees(**self.trees_), table)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "trees_")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The compiled code checks no index, and the state may come from a damaged file.

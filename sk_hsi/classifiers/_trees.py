@@ -48,8 +48,8 @@ def _first_stride(tree: Any, leaves: Array) -> int:
     return min(int(np.searchsorted(arrived, 0.35 * arrived[-1])), MAX_STRIDE)
 
 
-def pack(trees: Sequence[Any]) -> Trees:
-    """Copy scikit-learn's ``Tree`` objects into arrays."""
+def pack(trees: Sequence[Any], powers: Array) -> Trees:
+    """Copy scikit-learn's ``Tree`` objects into arrays, undoing the bands' magnification."""
     n_classes = trees[0].value.shape[2]
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])
     children = np.arange(roots[-1], dtype=np.uint32)
@@ -79,7 +79,7 @@ def pack(trees: Sequence[Any]) -> Trees:
         np.array(strides, np.uint32),
         children,
         features,
-        _round_down(thresholds),
+        _round_down(np.ldexp(thresholds, -powers[features])),
         outcomes,
         np.vstack(shares),
     )

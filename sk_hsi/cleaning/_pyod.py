@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from ..core._base import SpatialStep
 from ..core._blocks import Array, as_float, sample_rows
+from ..core._magnify import magnifications, magnify
 from ..core._sklearn import HasMethods
 from ._copod import sorted_bands, tail_scores
 from ._outlier_base import OutlierStep
@@ -85,6 +86,9 @@ class OutlierRemover(OutlierStep):
             self.state_ = sorted_bands(X)
         elif self.method_ == "sos" and self.detector_.metric == "euclidean":
             self.state_ = fit_affinities(X, self.detector_.perplexity, SOS_SAMPLES)
+        elif self.method_ == "iforest":
+            self.state_ = (magnifications(X := as_float(X)),)
+            self.detector_.fit(magnify(X, *self.state_))
         else:
             self.method_ = "detector"
             self.detector_.fit(X := as_float(X))
@@ -98,6 +102,8 @@ class OutlierRemover(OutlierStep):
     def _scores(self, X: Array) -> Array:
         if self.method_ == "detector":
             return self.detector_.decision_function(as_float(X))
+        if self.method_ == "iforest":
+            return self.detector_.decision_function(magnify(as_float(X), *self.state_))
         if self.method_ == "sos":
             return outlier_probabilities(X, *self.state_)
         return tail_scores(X, *self.state_, both_tails=self.method_ == "ecod")

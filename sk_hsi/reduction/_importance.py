@@ -9,6 +9,7 @@ from sklearn.utils import Tags, column_or_1d
 
 from ..core._blocks import Array, as_float
 from ..core._columns import MaskedColumns
+from ..core._magnify import magnifications, magnify
 from ..core._sklearn import Interval, StrOptions
 from ..core._threads import take_threads
 
@@ -89,6 +90,7 @@ class ImportanceSelector(MaskedColumns):
         if self.max_samples is not None and self.max_samples < len(X):
             forest.set_params(bootstrap=True, max_samples=self.max_samples)
         values = as_float(np.asarray(X))
+        values = magnify(values, magnifications(values))
         with take_threads() as n_threads:
             forest.set_params(n_jobs=n_threads).fit(values, column_or_1d(y))
         if forest.n_classes_ < 2:
