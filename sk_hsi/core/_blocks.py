@@ -35,20 +35,21 @@ def read_only(array: Array) -> Array:
 
 
 @kernel
-def _all_finite(values: Array) -> bool:
-    total = values.dtype.type(0)
+def _all_below(values: Array, limit: float) -> bool:
+    below, bound = True, values.dtype.type(limit)
     for i in range(len(values)):
-        total += values[i] - values[i]
-    return total == 0
+        below &= abs(values[i]) < bound
+    return below
 
 
-def all_finite(values: Array) -> bool:
-    """Tell whether a contiguous float array is free of NaN and infinity."""
+def all_finite(values: Array, limit: float = np.inf) -> bool:
+    """Tell whether a contiguous float array is free of NaN, and of sizes from ``limit`` up."""
     flat = read_only(values).reshape(-1)
     step = 2 * BLOCK_VALUES
     if flat.size <= 4 * step:
-        return _all_finite(flat)
-    return all(parallel_map(_all_finite, [flat[i : i + step] for i in range(0, flat.size, step)]))
+        return _all_below(flat, limit)
+    parts = [flat[i : i + step] for i in range(0, flat.size, step)]
+    return all(parallel_map(lambda part: _all_below(part, limit), parts))
 
 
 def as_float(X: Array) -> Array:

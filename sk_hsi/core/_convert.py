@@ -11,7 +11,7 @@ from ._cube import Cube, as_cubes
 from ._groups import group_image
 from ._image import CubeImage
 from ._pixels import Pixels
-from ._spectrum import describe_bands, enough_bands, same_wavelengths
+from ._spectrum import FILL_SIZE, describe_bands, enough_bands, same_wavelengths
 
 SCAN_VALUES = 2**24
 
@@ -27,12 +27,12 @@ def find_data(cube: Cube) -> tuple[Array, Array, bool]:
     n_present, seen = None, np.zeros(n_bands, bool)
     for start in range(0, rows, step):
         values = cube.read(start, start + step)
-        if all_finite(values):
+        if all_finite(values, FILL_SIZE):
             seen[:] = True
             continue
         if n_present is None:
             n_present = np.full((rows, cols), n_bands, np.int32)
-        finite = np.isfinite(values) & good
+        finite = (abs(values) < FILL_SIZE) & good
         n_present[start : start + step] = np.count_nonzero(finite, axis=2)
         seen |= finite.any(axis=(0, 1))
     if n_present is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._blocks import Array, all_finite, read_only
 from ._cube import Cube
-from ._spectrum import enough_bands, fill_missing
+from ._spectrum import FILL_SIZE, enough_bands, fill_missing
 from ._workspace import SHARED, Workspace
 
 # The bits of a pixel's state.
@@ -142,8 +142,8 @@ class CubeImage(Image):
         state = np.zeros(values.shape[:2], np.uint8)
         # Bands that were good in training may be bad in this image.
         bad = np.isin(self.bands, cube.bad_bands) if len(cube.bad_bands) else np.False_
-        if bad.any() or not (self.complete or all_finite(values)):
-            values = values.copy()
+        if bad.any() or not (self.complete or all_finite(values, FILL_SIZE)):
+            values = np.where(abs(values) < FILL_SIZE, values, np.nan)
             values[..., bad] = np.nan
             axis = self.bands * 1.0 if cube.wavelengths is None else cube.wavelengths[self.bands]
             n_present = np.count_nonzero(np.isfinite(values), axis=2)

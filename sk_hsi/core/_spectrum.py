@@ -10,6 +10,9 @@ from ._threads import kernel
 
 # A step this many times the steps around it is a gap.
 GAP = 2.5
+# From this size up a value in a cube marks missing data, as -3.4e38 does in many files that never
+# say so. Any arithmetic on it would overflow.
+FILL_SIZE = 1e30
 
 Runs = tuple[tuple[int, int], ...]
 
