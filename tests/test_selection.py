@@ -1,5 +1,7 @@
 """Choosing the number of components, and ICA."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from scipy.stats import f_oneway
 from skimage.filters.rank import entropy as rank_entropy
 from sklearn.base import clone
 from sklearn.decomposition import PCA, FastICA
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.manifold import Isomap
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
@@ -191,6 +194,14 @@ def test_ica_finds_the_sources_of_fastica_in_order_of_variance(max_samples):
     assert_allclose(np.cov(found.T), np.eye(4), atol=0.1 if max_samples else 1e-9)
     assert_allclose(found @ ica.mixing_ + ica.mean_, X, atol=0.1)
     assert_allclose(ica.explained_variance_, [128, 32, 8, 2], rtol=0.1)
+
+
+def test_ica_by_cubes_survives_an_outlier_in_float32():
+    X = np.random.default_rng(0).normal(size=(300, 12)).astype("float32")
+    X[0] = 100
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        found = hsi.ICA(fun="cube").fit_transform(X)
+    assert_allclose(np.cov(found.T), np.eye(12), atol=1e-3)
 
 
 def test_ica_gives_zeros_beyond_the_rank():

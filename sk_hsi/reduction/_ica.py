@@ -119,8 +119,10 @@ class ICA(NewFeaturesMixin, PixelwiseStep):
             return np.eye(white.shape[1]), 1
         settings = self.get_params() | {"n_components": None, "random_state": seed}
         del settings["max_samples"]
+        # The cube of one outlier swamps all other rows in float32, and the rotation overflows.
+        dtype = white.dtype if self.fun in ("logcosh", "exp") else np.float64
         with take_threads():
-            ica = FastICA(whiten=False, **settings).fit(np.asfortranarray(white))
+            ica = FastICA(whiten=False, **settings).fit(np.asfortranarray(white, dtype))
         # In float32 the rotation is only nearly orthogonal.
         left, _, right = np.linalg.svd(ica.components_.astype(float))
         return left @ right, ica.n_iter_
