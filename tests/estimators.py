@@ -2,6 +2,7 @@
 
 import inspect
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -74,6 +75,23 @@ def for_tables(estimator):
     """Make an estimator take any table, as images of one pixel."""
     shapes = {key: (1, 1) for key in estimator.get_params() if key.endswith("image_shape")}
     return clone(estimator).set_params(**shapes)
+
+
+def seeded(estimator, image_shape=None):
+    """Return a clone that repeats itself, and that takes tables of images of this shape."""
+    fixed = {"random_state": 0, "image_shape": image_shape}
+    last = {key: key.rpartition("__")[2] for key in estimator.get_params()}
+    return clone(estimator).set_params(**{k: fixed[n] for k, n in last.items() if n in fixed})
+
+
+def result(estimator, X):
+    """Return what a fitted estimator gives, as a table of numbers."""
+    if isinstance(estimator, hsi.DropRows):
+        return estimator.detector_.is_outlier(X)[:, None].astype(float)
+    method = next(
+        m for m in ("predict_proba", "decision_function", "transform") if hasattr(estimator, m)
+    )
+    return np.array(getattr(estimator, method)(X)).reshape(len(X), -1)
 
 
 def name_of(estimator):

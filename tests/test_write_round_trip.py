@@ -1,14 +1,21 @@
 """What is written reads back the same, through every format."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import sk_hsi as hsi
+from sk_hsi.io._write_envi import ENVI_SUFFIXES
+from sk_hsi.io._write_geotiff import GEOTIFF_SUFFIXES
 
-NAMES = ["a.hdr", "a.img", "a.dat.hdr", "a.raw", "a.bil", "a.bip", "a.bsq", "a.tif", "a.TIFF"]
+from .test_read_formats import matlab_5, matlab_73
+
+NAMES = [f"a{suffix}" for suffix in (*ENVI_SUFFIXES, *GEOTIFF_SUFFIXES, ".dat.hdr", ".TIFF")]
 TYPES = ["u1", "i1", "i2", ">u2", "i4", "u4", "i8", "f2", "f4", ">f8"]
 
 
@@ -27,7 +34,8 @@ def random_cube(rng):
         place,
     ]
     chosen = {key: value for item in options if rng.random() < 0.6 for key, value in item.items()}
-    return hsi.Cube(rng.uniform(0, 9, shape).astype(rng.choice(TYPES)), **chosen)
+    values = rng.uniform(0, 9, shape).astype(rng.choice(TYPES), order=rng.choice(["C", "F"]))
+    return hsi.Cube(values, **chosen)
 
 
 def assert_same_place(read, original):
@@ -49,6 +57,46 @@ def test_cubes(tmp_path, name):
         assert_same_place(read, cube)
         with pytest.raises(ValueError, match="is an input"):
             hsi.write_cube(path, read)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [("a.npy", lambda path, a: np.save(path, a)), ("a.mat", matlab_5), ("a.mat", matlab_73)],
+    ids=["npy", "matlab 5", "matlab 7.3"],
+)
+def test_arrays_from_other_writers(tmp_path, name, save):
+    rng = np.random.default_rng(0)
+    for attempt, dtype in enumerate(TYPES):
+        cube = rng.uniform(0, 9, rng.integers(2, 7, 3)).astype(dtype, order="CF"[attempt % 2])
+        labels = cube[..., 0].astype(int)
+        save(path := tmp_path / f"cube{attempt}{name}", a=cube)
+        assert_array_equal(hsi.read_cube(path), cube)
+        save(path := tmp_path / f"labels{attempt}{name}", a=labels.astype(dtype))
+        assert_array_equal(hsi.read_labels(path), labels)
+
+
+@pytest.mark.parametrize(
+    "form", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}, None], ids=[",", ";", "tab", "xlsx"]
+)
+def test_spectra_from_pandas(tmp_path, form):
+    rng = np.random.default_rng(0)
+    for scale in (1e-6, 1, 1e6):
+        values = scale * rng.normal(size=rng.integers(3, 7, 2))
+        table = pd.DataFrame(values, columns=400 + 25 * np.arange(values.shape[1]))
+        table["kind"] = rng.choice(["blé", "a, b", 'say "x"'], len(table))
+        if form is None:
+            table.to_excel(path := tmp_path / "a.xlsx", index=False)
+        else:
+            table.to_csv(path := tmp_path / "a.csv", index=False, **form)
+        X, y, _ = hsi.read_spectra(path, "kind")
+        assert_allclose(X, values, rtol=1e-12)
+        assert (X.columns.tolist(), y.tolist()) == (table.columns[:-1].tolist(), [*table["kind"]])
+
+
+def test_no_reader_or_writer_of_data_is_left_out():
+    functions = {name for name in hsi.io.__all__ if name.startswith(("read_", "write_"))}
+    source = Path(__file__).read_text(encoding="utf-8")
+    assert {name for name in functions if f"hsi.{name}(" not in source} == set()
 
 
 @pytest.mark.parametrize("name", ["a.hdr", "a.tif"])
