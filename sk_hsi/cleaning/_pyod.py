@@ -83,7 +83,7 @@ class OutlierRemover(OutlierStep):
         self.detector_ = clone(default if self.detector is None else self.detector)
         self.method_ = type(self.detector_).__module__.removeprefix("pyod.models.")
         if self.method_ in ("copod", "ecod"):
-            self.state_ = sorted_bands(X)
+            self.state_: Any = sorted_bands(X)
         elif self.method_ == "sos" and self.detector_.metric == "euclidean":
             self.state_ = fit_affinities(X, self.detector_.perplexity, SOS_SAMPLES)
         elif self.method_ == "iforest":
