@@ -83,12 +83,12 @@ class OutlierRemover(OutlierStep):
         self.detector_ = clone(default if self.detector is None else self.detector)
         self.method_ = type(self.detector_).__module__.removeprefix("pyod.models.")
         if self.method_ in ("copod", "ecod"):
-            self.state_: Any = sorted_bands(X)
+            self.state_ = sorted_bands(X)
         elif self.method_ == "sos" and self.detector_.metric == "euclidean":
             self.state_ = fit_affinities(X, self.detector_.perplexity, SOS_SAMPLES)
         elif self.method_ == "iforest":
-            self.state_ = (magnifications(X := as_float(X)),)
-            self.detector_.fit(magnify(X, *self.state_))
+            self.powers_ = magnifications(X := as_float(X))
+            self.detector_.fit(magnify(X, self.powers_))
         else:
             self.method_ = "detector"
             self.detector_.fit(X := as_float(X))
@@ -103,7 +103,7 @@ class OutlierRemover(OutlierStep):
         if self.method_ == "detector":
             return self.detector_.decision_function(as_float(X))
         if self.method_ == "iforest":
-            return self.detector_.decision_function(magnify(as_float(X), *self.state_))
+            return self.detector_.decision_function(magnify(as_float(X), self.powers_))
         if self.method_ == "sos":
             return outlier_probabilities(X, *self.state_)
         return tail_scores(X, *self.state_, both_tails=self.method_ == "ecod")
