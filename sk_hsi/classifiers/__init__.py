@@ -1,25 +1,5 @@
 """Classifiers of pixels."""
 
-from ._angle import SpectralAngleClassifier
-from ._forest import ForestClassifier
-from ._mlp import SpectralMLPClassifier
-from ._objects import object_table
-from ._patch_cnn import PatchCNNClassifier
-from ._plsda import PLSDAClassifier
-from ._smoother import SpatialSmoother
-from ._spectral_cnn import SpectralCNNClassifier
-from ._svm import SVMClassifier
-from ._vote import ObjectVote
+import lazy_loader
 
-__all__ = [
-    "ForestClassifier",
-    "ObjectVote",
-    "PLSDAClassifier",
-    "PatchCNNClassifier",
-    "SVMClassifier",
-    "SpatialSmoother",
-    "SpectralAngleClassifier",
-    "SpectralCNNClassifier",
-    "SpectralMLPClassifier",
-    "object_table",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

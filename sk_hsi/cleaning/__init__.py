@@ -1,21 +1,5 @@
 """Steps that repair or mask defects."""
 
-from ._background import BackgroundRemover
-from ._copod import COPODOutlierRemover
-from ._dead import DeadPixelRepair
-from ._exposure import ExposureFilter
-from ._pyod import OutlierRemover
-from ._rxd import RXDOutlierRemover
-from ._sos import SOSOutlierRemover
-from ._spikes import SpikeRemover
+import lazy_loader
 
-__all__ = [
-    "BackgroundRemover",
-    "COPODOutlierRemover",
-    "DeadPixelRepair",
-    "ExposureFilter",
-    "OutlierRemover",
-    "RXDOutlierRemover",
-    "SOSOutlierRemover",
-    "SpikeRemover",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,9 +1,5 @@
 """Cubes, the pixel table that remembers them, and what every step is built from."""
 
-from ._convert import labelled_pixels, to_cube, to_pixels
-from ._cube import Cube
-from ._drop_rows import DropRows
-from ._pixels import Pixels
-from ._pixelwise import Pixelwise
+import lazy_loader
 
-__all__ = ["Cube", "DropRows", "Pixels", "Pixelwise", "labelled_pixels", "to_cube", "to_pixels"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,5 @@
 """A real scene, simulated potatoes, and damage to add to either."""
 
-from ._contaminate import contaminate
-from ._indian_pines import load_indian_pines
-from ._potatoes import make_potatoes
+import lazy_loader
 
-__all__ = ["contaminate", "load_indian_pines", "make_potatoes"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

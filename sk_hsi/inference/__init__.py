@@ -1,6 +1,5 @@
 """Apply a fitted model to cubes."""
 
-from ._predict import predict_map
-from ._store import load_model, save_model
+import lazy_loader
 
-__all__ = ["load_model", "predict_map", "save_model"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,10 +1,5 @@
 """Cubes, labels and tables of spectra, from files and to files."""
 
-from ._label_image import LabelImage
-from ._labels import read_labels
-from ._read import read_cube
-from ._spectra import read_spectra
-from ._write import write_cube
-from ._write_labels import write_labels
+import lazy_loader
 
-__all__ = ["LabelImage", "read_cube", "read_labels", "read_spectra", "write_cube", "write_labels"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

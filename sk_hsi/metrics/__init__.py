@@ -1,17 +1,5 @@
 """Distances between spectra."""
 
-from ._accuracy import accuracy_report
-from ._report import AccuracyReport
-from ._separability import bhattacharyya, jeffries_matusita, transformed_divergence
-from ._spectral import sid, sid_sam, spectral_angle
+import lazy_loader
 
-__all__ = [
-    "AccuracyReport",
-    "accuracy_report",
-    "bhattacharyya",
-    "jeffries_matusita",
-    "sid",
-    "sid_sam",
-    "spectral_angle",
-    "transformed_divergence",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,18 +1,5 @@
 """Steps that smooth and normalise spectra."""
 
-from ._bands import BandSelector
-from ._continuum import ContinuumRemover
-from ._index import SpectralIndex
-from ._savgol import SavitzkyGolay
-from ._scatter import MSC, SNV
-from ._wavelet import WaveletDenoiser
+import lazy_loader
 
-__all__ = [
-    "MSC",
-    "SNV",
-    "BandSelector",
-    "ContinuumRemover",
-    "SavitzkyGolay",
-    "SpectralIndex",
-    "WaveletDenoiser",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,24 +1,5 @@
 """Steps that make fewer features or fewer pixels."""
 
-from ._division import SpectralDivision
-from ._ica import ICA
-from ._importance import ImportanceSelector
-from ._isomap import LandmarkIsomap
-from ._mnf import MNF, MNFDenoiser
-from ._nwfe import NWFE
-from ._selector import ComponentSelector
-from ._srd import SRDBinner
-from ._sssw import SSSWBinner
+import lazy_loader
 
-__all__ = [
-    "ICA",
-    "MNF",
-    "NWFE",
-    "ComponentSelector",
-    "ImportanceSelector",
-    "LandmarkIsomap",
-    "MNFDenoiser",
-    "SRDBinner",
-    "SSSWBinner",
-    "SpectralDivision",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,5 @@
 """From what a camera records to reflectance."""
 
-from ._mosaic import MosaicSensor
-from ._reflectance import ReflectanceCalibrator
+import lazy_loader
 
-__all__ = ["MosaicSensor", "ReflectanceCalibrator"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,5 @@
 """Features from the image around each pixel."""
 
-from ._edge import EdgePreservingFilter
-from ._profile import MorphologicalProfile
+import lazy_loader
 
-__all__ = ["EdgePreservingFilter", "MorphologicalProfile"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from ._predict import predict_map as predict_map
+from ._store import load_model as load_model
+from ._store import save_model as save_model

@@ -1,0 +1,9 @@
+from ._block_splits import SpatialKFold as SpatialKFold
+from ._block_splits import SpatialShuffleSplit as SpatialShuffleSplit
+from ._evaluate import cross_val_report as cross_val_report
+from ._evaluate import holdout_report as holdout_report
+from ._grid_search import PipelineSearchCV as PipelineSearchCV
+from ._leakage import neighbour_overlap as neighbour_overlap
+from ._optuna_search import OptunaPipelineSearchCV as OptunaPipelineSearchCV
+from ._per_class import PerClassSplit as PerClassSplit
+from ._strip_split import strip_split as strip_split

@@ -1,0 +1,10 @@
+from ._division import SpectralDivision as SpectralDivision
+from ._ica import ICA as ICA
+from ._importance import ImportanceSelector as ImportanceSelector
+from ._isomap import LandmarkIsomap as LandmarkIsomap
+from ._mnf import MNF as MNF
+from ._mnf import MNFDenoiser as MNFDenoiser
+from ._nwfe import NWFE as NWFE
+from ._selector import ComponentSelector as ComponentSelector
+from ._srd import SRDBinner as SRDBinner
+from ._sssw import SSSWBinner as SSSWBinner

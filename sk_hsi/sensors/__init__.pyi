@@ -1,0 +1,2 @@
+from ._mosaic import MosaicSensor as MosaicSensor
+from ._reflectance import ReflectanceCalibrator as ReflectanceCalibrator
