@@ -22,6 +22,8 @@ NEIGHBOURS = 5
 QUIET_BESIDE_MEDIAN = 0.5
 # The median is of the nearest few that are not suspects themselves, among so many.
 N_AROUND, N_SEARCHED = 7, 60
+# The median is slow, and about this many lines tell well enough how much it varies.
+MEDIAN_LINES = 64
 
 
 @kernel
@@ -99,11 +101,11 @@ def _strays(lowest: Array, highest: Array, constant: Array, elements: Array) -> 
 
 @kernel
 def _accumulate_medians(
-    values: Array, usable: Array, suspect: Array, elements: Array, moments: Array
+    values: Array, usable: Array, lines: Array, suspect: Array, elements: Array, moments: Array
 ) -> None:
     """Update the count, mean and squared deviations of the median around each element."""
     around = np.empty(N_AROUND)
-    for line in range(len(values)):
+    for line in lines:
         for i in range(len(elements)):
             col, band, n = elements[i, 0], elements[i, 1], 0
             for turn in range(2, N_SEARCHED + 2):
@@ -123,11 +125,14 @@ def _accumulate_medians(
                 moments[i, 2] += step * step * (1 - 1 / moments[i, 0])
 
 
-def _deviation_around(strips: Iterable[Strip], suspect: Array, elements: Array) -> Array:
-    """Return how much the scene varies around each of these elements, spikes apart."""
+def _deviation_around(strips: Iterable[Strip], suspect: Array, elements: Array, step: int) -> Array:
+    """Return how much the scene varies around these elements in every ``step``-th line."""
     moments = np.zeros((len(elements), 3))
     for strip in strips:
-        _accumulate_medians(read_only(strip.values), strip.usable, suspect, elements, moments)
+        lines = np.arange(-strip.start % step, len(strip.values), step)
+        _accumulate_medians(
+            read_only(strip.values), strip.usable, lines, suspect, elements, moments
+        )
     return np.where(moments[:, 0] > 1, np.sqrt(moments[:, 2] / moments[:, 0].clip(1)), np.inf)
 
 
@@ -162,7 +167,8 @@ def find_dead(strips: Callable[[], Iterable[Strip]], threshold: float | str) -> 
     doubtful = dead.copy()
     doubtful[seen] &= ~sure
     if doubtful.any():
-        around = _deviation_around(strips(), dead, np.argwhere(doubtful))
+        step = max(count[doubtful.any(axis=1)].min() // MEDIAN_LINES, 1)
+        around = _deviation_around(strips(), dead, np.argwhere(doubtful), step)
         dead[doubtful] = deviation[doubtful[seen]] < QUIET_BESIDE_MEDIAN * around
     return dead
 
