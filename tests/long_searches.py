@@ -125,6 +125,11 @@ if __name__ == "__main__":
         path = STORED / f"format-{FORMAT_VERSION}.sqlite"
         stored_search(path).fit(*pixels())
         sql(path, "DELETE FROM results WHERE candidate = 1 AND fold = 1")
+        # Tracebacks name the folders of whoever made the file.
+        for folder in (sys.prefix, Path(__file__).parents[1]):
+            cuts = (f"{name} = replace({name}, '{folder}/', '')" for name in ("error", "result"))
+            sql(path, f"UPDATE results SET {', '.join(cuts)}")
+        sql(path, "VACUUM")
     else:
         from tests.long_searches import watched_search
 
