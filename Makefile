@@ -33,7 +33,7 @@ docs/grades.png: docs
 fuzz: .venv/installed-dev
 	$(BIN)/python -m tests.fuzz $(FUZZ)
 
-bench: .venv/installed-dev
+bench: .venv/installed-peers
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
@@ -46,6 +46,10 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@ .venv/installed
+
+.venv/installed-peers: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev,peers]"
+	touch $@
 
 # Every "name>=version" in pyproject.toml becomes the constraint "name==version".
 $(OLDEST)/installed: pyproject.toml
