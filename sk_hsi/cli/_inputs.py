@@ -50,6 +50,13 @@ VariableOption = Annotated[
     str | None,
     typer.Option(help="Which array to take from a MATLAB, .npz or HDF5 file with several cubes."),
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler, whose workers share the work. They must see the same files.",
+    ),
+]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 

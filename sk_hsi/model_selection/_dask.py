@@ -2,16 +2,41 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 from uuid import uuid4
 
 import cloudpickle
-from distributed import WorkerPlugin, as_completed, get_worker
+from distributed import Client, WorkerPlugin, as_completed, get_worker
 from distributed.comm import get_address_host
 from sklearn import config_context, get_config
 
 from ._workers import Function, Keep, kept, run_task, threads_per_task
+
+# How long to wait for the scheduler to answer, and then for its first worker.
+WAIT_SECONDS = 10
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """Yield the default client, once the scheduler at this address has a worker."""
+    try:
+        client = Client(address, timeout=WAIT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
+            f"prints, as in tcp://host:8786. ({error})"
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WAIT_SECONDS)
+        except TimeoutError:
+            raise OSError(
+                f"The Dask scheduler at {address} has no worker. Start one with "
+                f"`dask worker {address}`."
+            ) from None
+        yield client
 
 
 class SharedData(WorkerPlugin):

@@ -1,10 +1,10 @@
 """Run a search's tasks here, on joblib's workers, or on the Dask cluster that joblib is set to."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, Self
 
-from joblib import cpu_count, effective_n_jobs
+from joblib import cpu_count, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -17,6 +17,20 @@ Keep = Callable[[Any], None]
 
 def _uses_dask() -> bool:
     return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Set joblib, and so `Workers`, to the Dask scheduler at this address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from ._dask import connect
+    except ImportError as error:
+        raise ImportError("A Dask scheduler needs the extra 'dask' of sk-hsi.") from error
+    with connect(address), parallel_config(backend="dask"):
+        yield
 
 
 def local_parallelism() -> AbstractContextManager[Any]:
