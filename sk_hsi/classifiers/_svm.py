@@ -1,25 +1,29 @@
-"""A support vector machine that scikit-learn solves and matrix products read."""
+"""A support vector machine with the parameters of scikit-learn's and a solver of its own."""
 
+import sys
+import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from sklearn.utils import Tags, compute_class_weight
 
+from .._utils._shared_work import shared_work
 from ..core._blocks import Array, as_float
 from ..core._sklearn import fit_context
 from ..core._validation import check_table
 from ._base import Classifier, training_weights
 from ._svm_kernels import Kernel
-from ._svm_training import train
+from ._svm_pairs import Options
+from ._svm_training import Solution, float32_limit, train
 from ._svm_votes import Machine
-
-SOLVER_OPTIONS = ("C", "shrinking", "tol", "cache_size", "verbose", "max_iter", "random_state")
 
 
 class SVMClassifier(Classifier):
-    """A support vector machine with the results of `~sklearn.svm.SVC`, in less time.
+    """A support vector machine that solves the problem of `~sklearn.svm.SVC`, in less time.
 
     The parameters and defaults are those of ``SVC``, less ``probability``, which it deprecates.
     For probabilities, use ``CalibratedClassifierCV(SVMClassifier(), ensemble=False)``.
@@ -34,8 +38,8 @@ class SVMClassifier(Classifier):
     shrinking : bool, default=True
     tol : float, default=0.001
     cache_size : float, default=200
-        Megabytes for the solver's cache in each thread. A kernel matrix that fits in as much again
-        is computed beforehand, which is faster.
+        Megabytes for the kernel of a pair of classes. A larger pair is solved in parts. Training
+        takes up to twice this much in each thread, and as much once more for all threads.
     class_weight : dict, "balanced" or None, default=None
     verbose : bool, default=False
     max_iter : int, default=-1
@@ -59,6 +63,11 @@ class SVMClassifier(Classifier):
     References
     ----------
     Chang and Lin, "LIBSVM: a library for support vector machines", ACM TIST 2, 2011.
+
+    Fan, Chen and Lin, "Working set selection using second order information for training support
+    vector machines", JMLR 6, 2005.
+
+    Joachims, "Making large-scale SVM learning practical", Advances in Kernel Methods, 1999.
 
     Examples
     --------
@@ -147,21 +156,58 @@ class SVMClassifier(Classifier):
             raise ValueError(f"A precomputed kernel must be a square matrix, not {values.shape}.")
         self.gamma_ = 0.0 if precomputed else self._choose_gamma(values)
         weights = self._row_weights(numbers, training_weights(X, sample_weight))
-        # libsvm drops rows of no weight too, but then misnumbers the others.
-        kept = np.flatnonzero(weights)
-        if len(kept) < len(values):
-            values = values[np.ix_(kept, kept)] if precomputed else values[kept]
-        options = {name: getattr(self, name) for name in SOLVER_OPTIONS}
-        found = train(values, numbers[kept], weights[kept], self._kernel(), options)
-        self.support_ = kept[found.support]
+        found = self._train(values, numbers, weights)
+        self.support_ = found.support.copy()
         self.support_vectors_ = np.empty((0, 0)) if precomputed else values[found.support]
         self.n_support_ = np.bincount(numbers[self.support_], minlength=len(self.classes_))
-        self.n_iter_, self.fit_status_ = found.n_iter, found.status
-        self.intercept_, self.dual_coef_ = (
-            self._sign() * found.intercepts,
-            self._sign() * found.dual,
-        )
+        self.intercept_ = self._sign() * found.intercepts
+        self.dual_coef_ = self._sign() * found.dual
+        if self.kernel == "linear":
+            # The solver saw centred rows.
+            self.intercept_ -= np.einsum("ij,j->i", self.coef_, values.mean(axis=0))
+        self.n_iter_ = found.n_iter.copy()
+        self.fit_status_ = int(self.max_iter in self.n_iter_)
+        if self.verbose:
+            print(f"{self.n_iter_.sum()} iterations, {len(self.support_)} support vectors")
+        if self.fit_status_:
+            warnings.warn(
+                f"Solver terminated early (max_iter={self.max_iter}). Scale the data, for example "
+                "with StandardScaler, or raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         return self
+
+    def _settings_but_C(self) -> list[object]:
+        """Return the parameters other than ``C`` on which the solution depends."""
+        kernel = [self.kernel, self.degree, self.gamma, self.coef0]
+        return [
+            *kernel,
+            self.shrinking,
+            self.tol,
+            self.cache_size,
+            self.class_weight,
+            self.max_iter,
+        ]
+
+    def _train(self, X: Array, y: Array, weights: Array) -> Solution:
+        """Solve for this ``C``, and on the same kernel for those that a search will ask for."""
+        max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
+        cache_values = int(self.cache_size * 2**20 / 4)
+        options = Options(float(self.tol), max_iter, bool(self.shrinking), cache_values)
+        limit = float32_limit(X, weights, self._kernel(), self.tol)
+        rough = limit >= self.C
+        work = shared_work(self)
+        Cs = {self.C}
+        for step in work.steps:
+            # Another step's parameters have not been checked yet.
+            valid = isinstance(step.C, float | int) and 0 < step.C < np.inf
+            if valid and step._settings_but_C() == self._settings_but_C():
+                Cs.add(step.C)
+        shared = sorted(C for C in Cs if (limit >= C) == rough)
+        key = (self._kernel(), options, weights.tobytes(), *shared)
+        solve = partial(train, X, y, weights, self._kernel(), shared, rough, options)
+        return work.get(key, solve)[shared.index(self.C)]
 
     def _sign(self) -> int:
         """Return -1 for two classes, where scikit-learn reverses libsvm's decisions."""

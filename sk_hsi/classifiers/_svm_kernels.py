@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 from .._utils._threads import kernel
 from ..core._blocks import Array, read_only
 
+ROUNDING = 2.0**-24
+
 
 class Kernel(NamedTuple):
     """A kernel, in the words of `~sklearn.svm.SVC`."""
@@ -42,8 +44,8 @@ class Gaussian:
         # Centring keeps a large offset from cancelling.
         self._origin = vectors.mean(axis=0) if len(vectors) else np.zeros(vectors.shape[1])
         self._scale, self._dtype = np.sqrt(2 * gamma), dtype
-        self._vectors = self._extended(vectors, left=True)
-        self._radius = np.sqrt(-self._vectors[:, -2].min(initial=0))
+        self.vectors = self._extended(vectors, left=True)
+        self._radius = np.sqrt(-self.vectors[:, -2].min(initial=0))
 
     def _extended(self, X: Array, left: bool) -> Array:
         out = np.empty((len(X), X.shape[1] + 2), self._dtype)
@@ -57,7 +59,7 @@ class Gaussian:
         Mary, SIAM J. Sci. Comput. 41, 2019), and an error in the exponent is a relative error.
         """
         rows = self._extended(X, left=False)
-        values = self._vectors @ rows.T
+        values = self.vectors @ rows.T
         sizes = (np.sqrt(-rows[:, -1]) + self._radius) ** 2
         return np.exp(values, out=values), (rows.shape[1] ** 0.5 + 2) * sizes + 4
 
@@ -99,21 +101,26 @@ class Polynomial:
         return _power(self._vectors @ rows.T, self._settings.degree), sizes
 
 
+def from_products(values: Array, settings: Kernel) -> Array:
+    """Turn products of rows into the linear, polynomial or sigmoid kernel, overwriting them."""
+    name, gamma, degree, coef0 = settings
+    if name == "linear":
+        return values
+    values *= gamma
+    values += coef0
+    return _power(values, degree) if name == "poly" else np.tanh(values, out=values)
+
+
 def kernel_against(vectors: Array, settings: Kernel) -> Callable[[Array], Array]:
     """Return a function that takes rows to their float64 kernel, with one line for each vector."""
-    name, gamma, degree, coef0 = settings
+    name = settings.kernel
     if name == "rbf":
-        return Gaussian(vectors, gamma, np.float64)
+        return Gaussian(vectors, settings.gamma, np.float64)
 
     def evaluate(X: Array) -> Array:
         X = X.astype(np.float64, copy=False)
         if callable(name):
             return np.asarray(name(X, vectors), np.float64).T
-        values = vectors @ X.T
-        if name == "linear":
-            return values
-        values *= gamma
-        values += coef0
-        return _power(values, degree) if name == "poly" else np.tanh(values, out=values)
+        return from_products(vectors @ X.T, settings)
 
     return evaluate

@@ -1,82 +1,207 @@
-"""Train with scikit-learn's solver, on kernels from BLAS and with pairs of classes in threads."""
+"""Train each pair of classes, in threads, and for several values of ``C`` on the same kernel."""
 
-from itertools import combinations
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from functools import cache
+from itertools import combinations_with_replacement
+from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import SVC
 
-from .._utils._threads import parallel_map
-from ..core._blocks import Array, map_rows
-from ._svm_kernels import Kernel, kernel_against
+from .._utils._threads import parallel_map, thread_budget
+from ..core._blocks import Array
+from ._svm_gram import Gram
+from ._svm_kernels import ROUNDING, Kernel
+from ._svm_pairs import Options, expected_support, solve_in_parts, solve_whole, untrained
+from ._svm_smo import MAX_ROWS, Blocks, Pairs, intercepts
 
-# Below this many kernel values for each pair of classes, a call for each costs more than it saves.
-VALUES_PER_PAIR = 100_000
+# Small classes are taken together, up to this many rows, since a call for each pair costs too much.
+GROUP_ROWS = 512
+# With fewer kernel values than this, computing all is quicker than finding out which are needed.
+FEW_VALUES = 300_000
+# Working sets compute about this many lines of the kernel for each support vector.
+LINES_PER_VECTOR = 4
 
 
 class Solution(NamedTuple):
-    """What libsvm finds, in its layout: a positive decision is for the first of the pair."""
+    """A trained machine in LIBSVM's layout: a positive decision is for the first of the pair."""
 
     support: Array
     dual: Array
     intercepts: Array
     n_iter: Array
-    status: int
 
 
-def _gram(X: Array, settings: Kernel) -> Array:
-    evaluate = kernel_against(X, settings)
+class Found(NamedTuple):
+    """Some pairs' numbers and results, and their coefficients with each one's place in ``dual``."""
 
-    def fill(block: Array, out: Array) -> None:
-        with np.errstate(all="ignore"):
-            out[:] = evaluate(block).T
-
-    gram = map_rows(fill, X, (len(X),), block_rows=128)
-    if settings.kernel == "rbf":
-        np.fill_diagonal(gram, 1)
-    return gram
+    pairs: Array
+    intercepts: Array
+    n_iter: Array
+    lines: Array
+    rows: Array
+    coefs: Array
 
 
-def _fits_cache(n_rows: int, options: dict[str, Any]) -> bool:
-    return 8 * n_rows**2 <= options["cache_size"] * 2**20
+class Task(NamedTuple):
+    """The pairs with one class from each of two groups, which may be the same group."""
+
+    first: range
+    second: range
 
 
-def _solve(X: Array, y: Array, weights: Array, settings: Kernel, options: Any) -> Solution:
-    if settings.kernel != "precomputed" and _fits_cache(len(X), options):
-        X, settings = _gram(X, settings), settings._replace(kernel="precomputed")
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        svc = SVC(**settings._asdict(), **options).fit(X, y, weights)
-    sign = -1 if len(svc.classes_) == 2 else 1
-    dual, intercepts = sign * svc.dual_coef_, sign * svc.intercept_
-    return Solution(svc.support_, dual, intercepts, svc.n_iter_, svc.fit_status_)
+def float32_limit(X: Array, weights: Array, settings: Kernel, tol: float) -> float:
+    """Return the largest ``C`` for which the kernel may be computed in float32, or 0 if none.
+
+    The RBF kernel's rounding grows with a row's squared distance from the mean. Times the row's
+    coefficient, it must on average stay below a tenth of the tolerance.
+    """
+    if settings.kernel != "rbf":
+        return 0
+    centred = X - X.mean(axis=0)
+    errors = ROUNDING * (1 + 2 * settings.gamma * np.einsum("ij,ij->i", centred, centred))
+    return float(0.1 * tol / np.sqrt(np.mean((errors * weights) ** 2))) if errors.max() < tol else 0
 
 
-def train(X: Array, y: Array, weights: Array, settings: Kernel, options: Any) -> Solution:
-    """Train on float64 rows with class numbers and positive weights; ``options`` go to ``SVC``."""
-    counts = np.bincount(y)
-    pairs = list(combinations(range(len(counts)), 2))
-    small = len(X) ** 2 < VALUES_PER_PAIR * len(pairs) and _fits_cache(len(X), options)
-    if small or len(pairs) == 1 or settings.kernel == "precomputed":
-        return _solve(X, y, weights, settings, options)
+def _group(counts: Array, max_rows: int) -> list[range]:
+    """Divide the classes into runs of at most ``max_rows`` rows, or of one class."""
+    groups, start, n_rows = [], 0, 0
+    for k, count in enumerate(counts.tolist()):
+        if n_rows and n_rows + count > max_rows:
+            groups.append(range(start, k))
+            start, n_rows = k, 0
+        n_rows += count
+    return [*groups, range(start, len(counts))]
 
-    def solve_pair(pair: tuple[int, int]) -> Solution:
-        rows = np.concatenate([np.flatnonzero(y == k) for k in pair])
-        found = _solve(X[rows], y[rows], weights[rows], settings, options)
-        return found._replace(support=rows[found.support])
 
-    # The largest go first, so that the threads finish together.
-    queue = sorted(pairs, key=lambda pair: -counts[list(pair)].sum())
-    solved = dict(zip(queue, parallel_map(solve_pair, queue), strict=True))
-    dual = np.zeros((len(counts) - 1, len(X)))
-    for (i, j), found in solved.items():
-        dual[np.where(y[found.support] == i, j - 1, i), found.support] = found.dual[0]
-    support = np.flatnonzero(dual.any(axis=0))
-    support = support[np.argsort(y[support], kind="stable")]
-    return Solution(
-        support,
-        np.ascontiguousarray(dual[:, support]),
-        np.concatenate([solved[pair].intercepts for pair in pairs]),
-        np.concatenate([solved[pair].n_iter for pair in pairs]),
-        max(found.status for found in solved.values()),
-    )
+class _Trainer:
+    """The work on rows that are sorted by class. ``bounds`` has their weights times each ``C``."""
+
+    def __init__(self, gram: Gram, counts: Array, bounds: Array, options: Options) -> None:
+        self.gram, self.counts, self.bounds, self.options = gram, counts, bounds, options
+        self.starts = np.concatenate([[0], np.cumsum(counts)])
+        self.groups = _group(counts, min(GROUP_ROWS, options.max_rows // 2))
+        self.locks = {group: Lock() for group in self.groups}
+        self.kept: dict[range, Array] = {}
+
+    def rows(self, group: range) -> slice:
+        return slice(int(self.starts[group.start]), int(self.starts[group.stop]))
+
+    def size(self, group: range) -> int:
+        return int(self.starts[group.stop] - self.starts[group.start])
+
+    def cost(self, task: Task) -> int:
+        return self.size(task.first) * self.size(task.second)
+
+    def own_block(self, group: range) -> Array:
+        """Return the kernel within a group, and keep it for other pairs if the cache has room."""
+        with self.locks[group]:
+            block = self.kept.get(group)
+            if block is None:
+                block = self.gram.block(self.rows(group))
+                n_kept = sum(kept.size for kept in list(self.kept.values()))
+                if n_kept + block.size <= self.options.cache_values:
+                    self.kept[group] = block
+            return block
+
+    def blocks(self, task: Task) -> Blocks:
+        if task.first == task.second:
+            return Blocks(*[self.own_block(task.first)] * 3)
+        cross = self.gram.block(self.rows(task.first), self.rows(task.second))
+        return Blocks(self.own_block(task.first), cross, self.own_block(task.second))
+
+    def prefers_parts(self, task: Task, rows: Array, pair: Pairs) -> bool:
+        """Tell whether one pair's kernel is too large, or mostly not needed."""
+        a, b = self.size(task.first), self.size(task.second)
+        if a * a + a * b + b * b > self.options.cache_values or a + b > MAX_ROWS:
+            return True
+        # A class's own block is symmetric, and serves all of its pairs.
+        n_values = a * b + (a * a + b * b) / 2 / (len(self.counts) - 1)
+        if n_values < FEW_VALUES:
+            return False
+        n_support = expected_support(self.gram, rows, pair, self.options)
+        return LINES_PER_VECTOR * n_support * (a + b) < n_values
+
+    def solve(self, task: Task) -> list[Found]:
+        """Train the task's pairs for each value of ``C``."""
+        first, second = np.nonzero(np.less.outer(task.first, task.second))
+        i, j = first + task.first.start, second + task.second.start
+        numbers = i * (2 * len(self.counts) - i - 1) // 2 + j - i - 1
+        classes = np.column_stack([i, j]).ravel()
+        sizes = self.counts[classes]
+        rows = np.arange(sizes.sum()) + np.repeat(self.starts[classes + 1] - sizes.cumsum(), sizes)
+        origins = np.tile([self.rows(group).start for group in task], len(i))
+        places = rows - np.repeat(origins, sizes)
+        lines = np.repeat(np.column_stack([j - 1, i]).ravel(), sizes)
+        blocks = cache(lambda: self.blocks(task))
+        found = []
+        for bounds in self.bounds:
+            pairs = untrained(sizes, places, bounds[rows])
+            if len(i) == 1 and task.first != task.second and self.prefers_parts(task, rows, pairs):
+                solve_in_parts(self.gram, rows, pairs, self.options)
+            else:
+                solve_whole(self.gram, blocks(), pairs, self.options)
+            used = np.flatnonzero(pairs.coefs)
+            terms = lines[used], rows[used], pairs.coefs[used]
+            found.append(Found(numbers, intercepts(pairs), pairs.n_iter, *terms))
+        return found
+
+    def tasks(self) -> list[Task]:
+        """List the tasks, with the largest first so that the threads finish together."""
+        tasks = []
+        for first, second in combinations_with_replacement(self.groups, 2):
+            if first != second or len(first) > 1:
+                tasks.append(Task(first, second))
+        return sorted(tasks, key=self.cost, reverse=True)
+
+    def solve_or_cancel(self, task: Task) -> list[Found]:
+        try:
+            return self.solve(task)
+        except CancelledError:
+            # The thread that cancelled the work raises the reason.
+            return []
+        except BaseException:
+            self.gram.cancelled.set()
+            raise
+
+    def solve_all(self) -> list[list[Found]]:
+        tasks, found = self.tasks(), []
+        try:
+            # A task that is more than one thread's share runs alone, with threads for its kernel.
+            while tasks and self.cost(tasks[0]) * thread_budget() > sum(map(self.cost, tasks)):
+                found.append(self.solve(tasks.pop(0)))
+            return found + parallel_map(self.solve_or_cancel, tasks)
+        finally:
+            self.gram.cancelled.set()
+
+
+def _assemble(parts: Sequence[Found], order: Array, n_classes: int) -> Solution:
+    found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+    support, columns = np.unique(found.rows, return_inverse=True)
+    dual = np.zeros((n_classes - 1, len(support)))
+    dual[found.lines, columns] = found.coefs
+    by_pair = np.argsort(found.pairs)
+    return Solution(order[support], dual, found.intercepts[by_pair], found.n_iter[by_pair])
+
+
+def train(
+    X: Array,
+    y: Array,
+    weights: Array,
+    settings: Kernel,
+    Cs: Sequence[float],
+    rough: bool,
+    options: Options,
+) -> list[Solution]:
+    """Return a solution for each ``C``, which does not depend on the other values of ``C``.
+
+    ``X`` is float64, ``y`` has class numbers, and rows without weight are left out. If ``rough``,
+    the kernel is computed in float32.
+    """
+    kept = np.flatnonzero(weights > 0)
+    order = kept[np.argsort(y[kept], kind="stable")]
+    counts = np.bincount(y[order])
+    gram = Gram(X, order, settings, rough)
+    found = _Trainer(gram, counts, np.outer(Cs, weights[order]), options).solve_all()
+    return [_assemble(parts, order, len(counts)) for parts in zip(*found, strict=True)]

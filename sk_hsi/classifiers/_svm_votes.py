@@ -12,9 +12,7 @@ import numpy as np
 
 from .._utils._threads import kernel
 from ..core._blocks import BLOCK_VALUES, Array, gather, map_rows
-from ._svm_kernels import Gaussian, Kernel, Polynomial, kernel_against
-
-ROUNDING = 2.0**-24
+from ._svm_kernels import ROUNDING, Gaussian, Kernel, Polynomial, kernel_against
 
 
 class Terms(NamedTuple):
