@@ -1,35 +1,67 @@
-"""A forest that scikit-learn grows and compiled code reads."""
+"""A forest that compiled code grows and reads."""
 
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.metrics import accuracy_score
+from sklearn.utils.parallel import Parallel, delayed
 
+from .._linalg._forest_growth import (
+    Sampler,
+    as_float32,
+    band_ranks,
+    grow_forest,
+    importances,
+    tree_rules,
+    tree_seeds,
+)
 from .._linalg._magnify import magnifications, magnify
-from .._utils._threads import take_threads
+from .._linalg._tree_growth import Tree
+from .._utils._shared_work import shared_work
+from .._utils._threads import parallel_map, take_threads
 from ..core._blocks import Array
 from ..core._sklearn import StrOptions, fit_context
 from ..core._validation import check_table
 from ._base import Classifier, training_weights
-from ._trees import Trees, as_float32, check_trees, pack, probabilities, winners
+from ._trees import Trees, check_trees, from_stock, pack, probabilities, winners
+
+
+def _out_of_bag(X: Array, trees: Sequence[Tree], sampler: Sampler, seeds: Sequence[int]) -> Array:
+    """Return each row's mean probabilities from the trees that did not learn from it."""
+    votes, n_votes = np.zeros((len(X), len(sampler.classes))), np.zeros((len(X), 1))
+    for tree, seed in zip(trees, seeds, strict=True):
+        unseen = np.flatnonzero(sampler.weights(seed) == 0)
+        if len(unseen):
+            votes[unseen] += probabilities(pack([tree]), X[unseen])
+            n_votes[unseen] += 1
+    if not n_votes.all():
+        warnings.warn(
+            "Some rows were drawn for every tree and have no out-of-bag score. Raise n_estimators.",
+            stacklevel=2,
+        )
+    return votes / np.maximum(n_votes, 1)
 
 
 class ForestClassifier(Classifier):
-    """A random forest, or extra trees, with scikit-learn's results and faster prediction.
+    """A random forest, or extra trees, like scikit-learn's but faster to train and to apply.
 
-    scikit-learn grows the trees, so the same ``random_state`` gives the same labels and
-    probabilities as its own forest. They are then kept as plain arrays, which are small and do not
-    depend on its version. There is no ``estimators_`` and no ``warm_start``.
+    The parameters mean what they do in scikit-learn, but the same ``random_state`` gives other
+    trees than its forest does. The best split of a node is sought among up to 128 thresholds for
+    each band, spread over the ranks of the node's own values. The trees are kept as plain arrays,
+    and do not depend on the number of threads. There is no ``estimators_`` and no ``warm_start``.
 
-    Bands that span less than 0.001, as radiances and derivatives may, are magnified for training:
-    scikit-learn's own forest cannot split values that lie within 1e-7.
+    With ``criterion``, ``min_weight_fraction_leaf``, ``max_leaf_nodes``, ``ccp_alpha`` or
+    ``monotonic_cst`` changed from its default, scikit-learn grows the trees, at its own speed.
 
     Parameters
     ----------
     n_estimators : int, default=100
     splitter : {"best", "random"}, default="best"
-        ``"best"`` is `~sklearn.ensemble.RandomForestClassifier`, and ``"random"`` is
+        ``"best"`` follows `~sklearn.ensemble.RandomForestClassifier`, and ``"random"``
         `~sklearn.ensemble.ExtraTreesClassifier`. The other parameters are theirs.
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
     max_depth : int or None, default=None
@@ -130,15 +162,6 @@ class ForestClassifier(Classifier):
         self.max_samples = max_samples
         self.monotonic_cst = monotonic_cst
 
-    def _stock_forest(self) -> Any:
-        """Return scikit-learn's forest with our parameters."""
-        names = RandomForestClassifier._parameter_constraints
-        parameters = {name: value for name, value in self.get_params().items() if name in names}
-        if self.bootstrap == "auto":
-            del parameters["bootstrap"]
-        kind = RandomForestClassifier if self.splitter == "best" else ExtraTreesClassifier
-        return kind(**parameters)
-
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> Self:
         """Grow the trees on the rows that are not masked.
@@ -156,17 +179,68 @@ class ForestClassifier(Classifier):
         table, numbers = self._training_data(X, y)
         weights = training_weights(X, sample_weight)
         values = as_float32(np.asarray(table))
-        forest, powers = self._stock_forest(), magnifications(values)
+        grow = self._grow_stock if self._needs_stock() else self._grow
+        trees = grow(values, numbers, weights)
+        self.feature_importances_ = importances(trees)
+        self.trees_ = pack(trees)._asdict()
+        return self
+
+    def _needs_stock(self) -> bool:
+        return (
+            self.criterion != "gini"
+            or self.min_weight_fraction_leaf > 0
+            or self.max_leaf_nodes is not None
+            or self.ccp_alpha > 0
+            or self.monotonic_cst is not None
+        )
+
+    def _grow_stock(self, X: Array, y: Array, weights: Array | None) -> list[Tree]:
+        names = RandomForestClassifier._parameter_constraints
+        parameters = {name: value for name, value in self.get_params().items() if name in names}
+        if self.bootstrap == "auto":
+            del parameters["bootstrap"]
+        kind = RandomForestClassifier if self.splitter == "best" else ExtraTreesClassifier
+        forest, powers = kind(**parameters), magnifications(X)
         with take_threads() as n_threads:
             forest.n_jobs = n_threads if self.n_jobs is None else self.n_jobs
-            forest.fit(magnify(values, powers), self.classes_[numbers], weights)
-        forest.n_jobs = 1
-        self.feature_importances_ = forest.feature_importances_
-        self.trees_ = pack([tree.tree_ for tree in forest.estimators_], powers)._asdict()
+            forest.fit(magnify(X, powers), self.classes_[y], weights)
         if self.oob_score:
             self.oob_score_ = forest.oob_score_
             self.oob_decision_function_ = forest.oob_decision_function_
-        return self
+        return [from_stock(tree.tree_, powers) for tree in forest.estimators_]
+
+    def _grow(self, X: Array, y: Array, weights: Array | None) -> list[Tree]:
+        bootstrap = self.splitter == "best" if self.bootstrap == "auto" else bool(self.bootstrap)
+        if not bootstrap and (self.oob_score or self.max_samples is not None):
+            raise ValueError("oob_score and max_samples need bootstrap=True.")
+        sampler = Sampler(y, self.classes_, bootstrap, self.max_samples, self.class_weight, weights)
+        rules = tree_rules(
+            X.shape,
+            self.splitter,
+            self.max_features,
+            self.max_depth,
+            self.min_samples_split,
+            self.min_samples_leaf,
+            self.min_impurity_decrease,
+        )
+        seeds = tree_seeds(self.random_state, self.n_estimators)
+        trees = grow_forest(X, sampler, rules, seeds, self._shared_ranks, self._map_trees)
+        if self.oob_score:
+            self.oob_decision_function_ = _out_of_bag(X, trees, sampler, seeds)
+            score = self.oob_score if callable(self.oob_score) else accuracy_score
+            self.oob_score_ = score(y, self.oob_decision_function_.argmax(axis=1))
+        return trees
+
+    def _shared_ranks(self, X: Array) -> Array:
+        return shared_work(self).get("ranks", lambda: band_ranks(X))
+
+    def _map_trees(self, grow: Callable[[int], Tree], seeds: Sequence[int]) -> list[Tree]:
+        if self.n_jobs is None and not self.verbose:
+            return parallel_map(grow, seeds)
+        with take_threads() as n_threads:
+            n_jobs = n_threads if self.n_jobs is None else self.n_jobs
+            run = Parallel(n_jobs, verbose=self.verbose, require="sharedmem")
+            return run(delayed(grow)(seed) for seed in seeds)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the mean of the trees' class probabilities, in the order of ``classes_``."""

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._linalg._forest_growth import as_float32
+from .._linalg._tree_growth import Tree
 from .._utils._threads import kernel
-from ..core._blocks import MAX_TASKS, Array, as_float, float_dtype, map_rows, rows_per_block
+from ..core._blocks import MAX_TASKS, Array, float_dtype, map_rows, rows_per_block
 
 # This many rows walk a tree together: their reads overlap, and their values stay in the cache.
 TILE_ROWS = 512
@@ -42,46 +44,55 @@ def _round_down(thresholds: Array) -> Array:
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-def _first_stride(tree: Any, leaves: Array) -> int:
-    depths = tree.compute_node_depths()[leaves] - 1
-    arrived = np.bincount(depths, tree.n_node_samples[leaves]).cumsum()
-    return min(int(np.searchsorted(arrived, 0.35 * arrived[-1])), MAX_STRIDE)
-
-
-def pack(trees: Sequence[Any], powers: Array) -> Trees:
-    """Copy scikit-learn's ``Tree`` objects into arrays, undoing the bands' magnification."""
-    n_classes = trees[0].value.shape[2]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees)])
-    children = np.arange(roots[-1], dtype=np.uint32)
+def from_stock(tree: Any, powers: Array) -> Tree:
+    """Copy one of scikit-learn's ``Tree`` objects, undoing the bands' magnification."""
+    splits = np.flatnonzero(tree.children_left >= 0)
+    leaves = np.flatnonzero(tree.children_left < 0)
+    left = 1 + 2 * np.arange(len(splits))
+    place = np.zeros(tree.node_count, np.intp)
+    place[tree.children_left[splits]], place[tree.children_right[splits]] = left, left + 1
+    children = np.arange(tree.node_count, dtype=np.uint32)
     features, outcomes = np.zeros_like(children), np.zeros_like(children)
-    thresholds = np.full(roots[-1], np.inf)
-    strides = []
-    shares, n_shares = [np.eye(n_classes)], n_classes
-    for root, tree in zip(roots, trees, strict=False):
-        splits = np.flatnonzero(tree.children_left >= 0)
-        leaves = np.flatnonzero(tree.children_left < 0)
-        left = root + 1 + 2 * np.arange(len(splits))
-        place = np.full(tree.node_count, root)
-        place[tree.children_left[splits]], place[tree.children_right[splits]] = left, left + 1
-        children[place[splits]] = left
-        features[place[splits]] = tree.feature[splits]
-        thresholds[place[splits]] = tree.threshold[splits]
-        values = tree.value[leaves, 0]
-        outcome = values.argmax(axis=1)
-        mixed = (values != shares[0][outcome]).any(axis=1)
-        outcome[mixed] = n_shares + np.arange(mixed.sum())
-        outcomes[place[leaves]] = outcome
-        shares.append(values[mixed])
-        n_shares += mixed.sum()
-        strides.append(_first_stride(tree, leaves))
-    return Trees(
-        roots[:-1].astype(np.uint32),
-        np.array(strides, np.uint32),
+    thresholds = np.full(tree.node_count, np.inf)
+    children[place[splits]] = left
+    features[place[splits]] = tree.feature[splits]
+    thresholds[place[splits]] = tree.threshold[splits]
+    values = tree.value[leaves, 0]
+    outcome = values.argmax(axis=1)
+    mixed = (values != np.eye(values.shape[1])[outcome]).any(axis=1)
+    outcome[mixed] = values.shape[1] + np.arange(mixed.sum())
+    outcomes[place[leaves]] = outcome
+    return Tree(
         children,
         features,
         _round_down(np.ldexp(thresholds, -powers[features])),
         outcomes,
-        np.vstack(shares),
+        values[mixed],
+        tree.compute_feature_importances(normalize=False),
+        np.bincount(tree.compute_node_depths()[leaves] - 1, tree.n_node_samples[leaves]),
+    )
+
+
+def _first_stride(tree: Tree) -> int:
+    arrived = tree.arrivals.cumsum()
+    return min(int(arrived.searchsorted(0.35 * arrived[-1])), MAX_STRIDE)
+
+
+def pack(trees: Sequence[Tree]) -> Trees:
+    """Join trees end to end."""
+    n_classes = trees[0].shares.shape[1]
+    sizes = [len(tree.children) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.uint32)
+    earlier_mixed = np.cumsum([0, *(len(tree.shares) for tree in trees[:-1])], dtype=np.uint32)
+    outcomes = np.concatenate([tree.outcomes for tree in trees])
+    return Trees(
+        roots,
+        np.array([_first_stride(tree) for tree in trees], np.uint32),
+        np.concatenate([tree.children for tree in trees]) + roots.repeat(sizes),
+        np.concatenate([tree.features for tree in trees]),
+        np.concatenate([tree.thresholds for tree in trees]),
+        np.where(outcomes < n_classes, outcomes, outcomes + earlier_mixed.repeat(sizes)),
+        np.vstack([np.eye(n_classes), *(tree.shares for tree in trees)]),
     )
 
 
@@ -198,15 +209,6 @@ def _winners(X: Array, trees: Trees, out: Array) -> None:
                 best = k if votes[row, k] > most else best
                 most = max(most, votes[row, k])
             out[start + row] = best
-
-
-def as_float32(X: Array) -> Array:
-    """Round a table as scikit-learn's trees do, and refuse what is then not finite."""
-    try:
-        with np.errstate(over="raise"):
-            return as_float(X.astype(np.float32, copy=False))
-    except FloatingPointError:
-        raise ValueError("Input X contains a value too large for float32.") from None
 
 
 def _map(walk: Any, trees: Trees, X: Array, shape: tuple[int, ...], dtype: Any) -> Array:

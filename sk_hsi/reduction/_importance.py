@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length
 
-from .._linalg._magnify import magnifications, magnify
-from .._utils._threads import take_threads
-from ..core._blocks import Array, as_float
+from .._linalg._forest_growth import (
+    Sampler,
+    as_float32,
+    grow_forest,
+    importances,
+    tree_rules,
+    tree_seeds,
+)
+from ..core._blocks import Array
 from ..core._columns import MaskedColumns
 from ..core._pixels import Table
 from ..core._sklearn import Interval, StrOptions
@@ -25,7 +32,7 @@ class ImportanceSelector(MaskedColumns):
         By default, every feature of at least the mean importance.
     n_estimators : int, default=100
     splitter : {"best", "random"}, default="best"
-        A random forest, or extra trees, which grow several times faster.
+        A random forest, or extra trees, grown as in `~sk_hsi.ForestClassifier`.
     max_samples : int, optional
         The most rows that one tree learns from. Each tree draws its own.
     class_weight : dict, "balanced" or None, default=None
@@ -85,23 +92,25 @@ class ImportanceSelector(MaskedColumns):
     def _fit(self, X: Table, y: ArrayLike | None) -> None:
         if self.k is not None and self.k > X.shape[1]:
             raise ValueError(f"k={self.k}, but X has n_features={X.shape[1]}.")
-        kind = RandomForestClassifier if self.splitter == "best" else ExtraTreesClassifier
-        forest = kind(
-            self.n_estimators, class_weight=self.class_weight, random_state=self.random_state
-        )
-        if self.max_samples is not None and self.max_samples < len(X):
-            forest.set_params(bootstrap=True, max_samples=self.max_samples)
-        values = as_float(np.asarray(X))
-        values = magnify(values, magnifications(values))
-        with take_threads() as n_threads:
-            forest.set_params(n_jobs=n_threads).fit(values, column_or_1d(y))
-        if forest.n_classes_ < 2:
+        y = column_or_1d(y)
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+        classes, numbers = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
             raise ValueError("Importance needs at least two classes, but y has one class.")
-        importances = forest.set_params(n_jobs=1).feature_importances_
-        k = self.k or max(np.count_nonzero(importances >= importances.mean()), 1)
-        support = np.zeros(len(importances), bool)
-        support[np.argsort(-importances, kind="stable")[:k]] = True
-        self.feature_importances_, self.support_ = importances, support
+        n_draws = min(self.max_samples or len(X), len(X))
+        bootstrap = self.splitter == "best" or n_draws < len(X)
+        trees = grow_forest(
+            as_float32(np.asarray(X)),
+            Sampler(numbers, classes, bootstrap, n_draws, self.class_weight),
+            tree_rules(X.shape, self.splitter),
+            tree_seeds(self.random_state, self.n_estimators),
+        )
+        scores = importances(trees)
+        k = self.k or max(np.count_nonzero(scores >= scores.mean()), 1)
+        support = np.zeros(len(scores), bool)
+        support[np.argsort(-scores, kind="stable")[:k]] = True
+        self.feature_importances_, self.support_ = scores, support
         self.wavelengths_ = None if self.wavelengths_in_ is None else self.wavelengths_in_[support]
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,11 +1,11 @@
-"""The forest, against scikit-learn's."""
+"""The forest's prediction and storage, on trees that scikit-learn grows."""
 
 import pickle
 
 import numpy as np
 import pytest
 import skops.io
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
@@ -19,6 +19,8 @@ LABELS = np.array(["soil", "grass", "water", "road", "roof"])[NUMBERS]
 
 
 def both(X, y, n_estimators=10, splitter="best", sample_weight=None, **settings):
+    # With this criterion scikit-learn grows our trees too, so the results must be the same.
+    settings = {"criterion": "entropy", **settings}
     ours = hsi.ForestClassifier(n_estimators, splitter=splitter, random_state=0, **settings)
     stock = STOCK[splitter](n_estimators, random_state=0, **settings)
     return ours.fit(X, y, sample_weight), stock.fit(X, y, sample_weight)
@@ -38,8 +40,9 @@ def assert_same(ours, stock, X):
         {"n_estimators": 41},
         {"max_depth": 3},
         {"min_samples_leaf": 4, "criterion": "entropy", "class_weight": "balanced"},
-        {"max_leaf_nodes": 30, "class_weight": {"soil": 9}},
-        {"ccp_alpha": 0.01, "bootstrap": True, "max_samples": 0.5},
+        {"min_weight_fraction_leaf": 0.02, "criterion": "gini"},
+        {"max_leaf_nodes": 30, "criterion": "gini", "class_weight": {"soil": 9}},
+        {"ccp_alpha": 0.01, "criterion": "gini", "bootstrap": True, "max_samples": 0.5},
         {"bootstrap": False, "sample_weight": np.arange(400) % 4 / 3},
     ],
     ids=lambda settings: "-".join(settings),
@@ -47,7 +50,7 @@ def assert_same(ours, stock, X):
 def test_results_are_exactly_scikit_learns(splitter, settings):
     ours, stock = both(TABLE[:400], LABELS[:400], splitter=splitter, **settings)
     assert_same(ours, stock, TABLE)
-    assert_array_equal(ours.feature_importances_, stock.feature_importances_)
+    assert_allclose(ours.feature_importances_, stock.feature_importances_)
 
 
 def test_parameters_and_defaults_are_scikit_learns():
@@ -87,7 +90,8 @@ def test_ties_go_to_the_first_class(n_estimators, settings):
 def test_one_class_constant_bands_and_constraints():
     assert_same(*both(TABLE[:20], np.full(20, 7)), TABLE)
     assert_same(*both(np.ones((20, 12)), LABELS[:20]), TABLE)
-    assert_same(*both(TABLE[:200], NUMBERS[:200] % 2, monotonic_cst=[1, -1, 0] * 4), TABLE)
+    constrained = {"monotonic_cst": [1, -1, 0] * 4, "criterion": "gini"}
+    assert_same(*both(TABLE[:200], NUMBERS[:200] % 2, **constrained), TABLE)
 
 
 def test_a_very_deep_tree():
@@ -139,8 +143,8 @@ def test_pixels_are_trained_on_without_their_masked_rows():
     y, weights, kept = np.where(X.masked, 9, X.row % 3), 1 + X.col % 4, ~X.masked
     assert 0 < kept.sum() < len(X)
     ours = hsi.ForestClassifier(5, random_state=0).fit(X, y, weights)
-    stock = RandomForestClassifier(5, random_state=0)
-    assert_same(ours, stock.fit(np.asarray(X)[kept], y[kept], weights[kept]), X)
+    plain = hsi.ForestClassifier(5, random_state=0)
+    assert_same(ours, plain.fit(np.asarray(X)[kept], y[kept], weights[kept]), X)
     with pytest.raises(ValueError, match=r"wavelengths .* differ"):
         ours.predict(hsi.to_pixels(hsi.Cube(cube.data, cube.wavelengths + 100)))
 
@@ -152,7 +156,7 @@ def test_training_keeps_to_the_thread_budget(monkeypatch, budget, n_jobs, used):
         RandomForestClassifier, "fit", lambda self, *a: seen.append(self.n_jobs) or fit(self, *a)
     )
     with threadpool_limits(budget):
-        hsi.ForestClassifier(3, n_jobs=n_jobs).fit(TABLE[:50], LABELS[:50])
+        hsi.ForestClassifier(3, criterion="entropy", n_jobs=n_jobs).fit(TABLE[:50], LABELS[:50])
     assert seen == [used]
 
 

@@ -4,7 +4,6 @@ import pytest
 import spectral
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -124,14 +123,13 @@ def test_bad_arguments_are_named(arguments, message):
         hsi.SpectralDivision(**arguments).fit(table(8))
 
 
-@pytest.mark.parametrize(
-    ("splitter", "forest"), [("best", RandomForestClassifier), ("random", ExtraTreesClassifier)]
-)
+@pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("k", [None, 4])
-def test_importance_selects_what_scikit_learn_does(potato_pixels, splitter, forest, k):
+def test_importance_selects_what_scikit_learn_would_from_our_forest(potato_pixels, splitter, k):
     X, y, _ = potato_pixels
     limits = {"threshold": -np.inf, "max_features": k} if k else {}
-    stock = SelectFromModel(forest(5, random_state=0), **limits).fit(np.asarray(X), y)
+    forest = hsi.ForestClassifier(5, splitter=splitter, random_state=0)
+    stock = SelectFromModel(forest, **limits).fit(np.asarray(X), y)
     step = hsi.ImportanceSelector(k, 5, splitter=splitter)
     out = step.fit_transform(X, y)
     assert_array_equal(step.get_support(), stock.get_support())
