@@ -108,6 +108,8 @@ class Sampler:
     @cached_property
     def _weights(self) -> Array | None:
         weights = self.sample_weight
+        if weights is not None and weights.ndim != 1:
+            raise ValueError("Sample weights must be 1-D, with one number for each row.")
         if weights is not None and not weights.any():
             raise ValueError("Sample weights must contain at least one non-zero number.")
         if self.class_weight is None or self._balances_draws:
