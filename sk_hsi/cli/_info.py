@@ -13,10 +13,20 @@ import sk_hsi as hsi
 from .._utils._files import atomic_write, write_together
 from ..io._finding import name_of
 from ._inputs import EncodingOption, VariableOption
-from ._output import SOFTWARE, JsonOption, picture, print_json, say
+from ._output import SOFTWARE, JsonOption, print_json, say, write_png
 
 if TYPE_CHECKING:
     from ..core import Cube
+
+# Left, bottom, width and height of the scene, the measures, the levels and the faults. A layout
+# engine would double the time that the picture takes.
+PANELS = [
+    (0.005, 0.02, 0.32, 0.92),
+    (0.415, 0.085, 0.18, 0.86),
+    (0.68, 0.41, 0.3, 0.535),
+    (0.68, 0.085, 0.3, 0.265),
+]
+SCENE_ALONE = (0.02, 0.02, 0.96, 0.92)
 
 
 def info(
@@ -112,21 +122,27 @@ def _describe(facts: dict[str, Any]) -> dict[str, str]:
 
 def _write_picture(cube: "Cube", path: Path) -> None:
     """Write the scene in false colour, with one pixel for each of the cube's and no frame."""
-    from PIL import Image, PngImagePlugin
+    from PIL import Image
 
     from ..report._maps import false_colour
 
-    notes = PngImagePlugin.PngInfo()
-    notes.add_text("Software", SOFTWARE)
     colours = (255 * false_colour(cube, step=1)).round().astype("uint8")
-    with atomic_write(path, cube.files) as file:
-        Image.fromarray(colours).save(file, "PNG", pnginfo=notes)
+    write_png(path, Image.fromarray(colours), cube.files)
 
 
 def _draw(cube: "Cube", diagnosis: Any, path: Path) -> None:
-    with picture(path, cube.files) as pyplot:
-        figure = pyplot.figure(figsize=(15, 6) if diagnosis else (6, 6), layout="constrained")
-        scene, rest = figure.subfigures(1, 2, width_ratios=(1, 2)) if diagnosis else (figure, None)
-        hsi.MapDisplay(cube, {}).plot(scene)
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    # With a fixed height for the titles, matplotlib does not measure all the ticks for each.
+    with rc_context({"axes.titley": 1}):
+        figure = Figure(figsize=(15, 6) if diagnosis else (6, 6), layout="none")
+        hsi.MapDisplay(cube, {}).plot(figure)
         if diagnosis:
-            hsi.DiagnosisDisplay(diagnosis).plot(rest)
+            hsi.DiagnosisDisplay(diagnosis).plot(figure)
+        for axes, box in zip(figure.axes, PANELS if diagnosis else [SCENE_ALONE], strict=True):
+            axes.set_position(box)
+        with atomic_write(path, cube.files) as file:
+            kind = file.suffix[1:].lower() or "png"
+            metadata = {"Software": SOFTWARE} if kind == "png" else None
+            figure.savefig(file, dpi=110, format=kind, metadata=metadata)

@@ -19,6 +19,7 @@ from .._utils._files import atomic_write
 
 if TYPE_CHECKING:
     import pandas as pd
+    from PIL.Image import Image
     from rich.console import Console
 
 JsonOption = Annotated[
@@ -92,20 +93,14 @@ def write_csv(path: Path, table: "pd.DataFrame", inputs: Iterable[Path] = ()) ->
         table.map(_cell).rename(columns=_cell).to_csv(file, index=False)
 
 
-@contextmanager
-def picture(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Any]:
-    """Yield pyplot, with no window, and save the figure that is drawn."""
-    from matplotlib import pyplot
+def write_png(path: Path, picture: "Image", inputs: Iterable[Path]) -> None:
+    """Write a picture that is marked as ours."""
+    from PIL.PngImagePlugin import PngInfo
 
-    pyplot.switch_backend("agg")
-    try:
-        with atomic_write(path, inputs) as file:
-            yield pyplot
-            kind = file.suffix[1:].lower() or "png"
-            metadata = {"Software": SOFTWARE} if kind == "png" else None
-            pyplot.gcf().savefig(file, dpi=110, format=kind, metadata=metadata)
-    finally:
-        pyplot.close()
+    notes = PngInfo()
+    notes.add_text("Software", SOFTWARE)
+    with atomic_write(path, inputs) as file:
+        picture.save(file, "PNG", pnginfo=notes)
 
 
 def as_option(keyword: Keyword) -> str:

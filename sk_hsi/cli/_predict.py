@@ -25,7 +25,7 @@ from ._inputs import (
 )
 from ._models import ModelArgument, TrustOption, load_classifier
 from ._objects import label_confidence, object_rows
-from ._output import JsonOption, picture, print_table, say, text, write_csv
+from ._output import JsonOption, print_table, say, text, write_csv, write_png
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,12 +141,10 @@ def _count(labels: "LabelImage", names: dict[int, str]) -> dict[str, Any]:
 
 
 def _draw(cube: "Cube", labels: "LabelImage", names: dict[int, str], path: Path) -> None:
-    from ..report._maps import MAX_SIDE
+    from ..report._preview import map_preview
 
-    step = -(-max(labels.shape) // MAX_SIDE)
     legend = {number: text(name) for number, name in names.items()}
-    with picture(path, cube.files):
-        hsi.MapDisplay(cube, {"Map": labels[::step, ::step]}, legend, labels.colours).plot()
+    write_png(path, map_preview(cube, labels, legend, labels.colours), cube.files)
 
 
 def _predict_table(

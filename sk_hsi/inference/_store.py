@@ -2,9 +2,7 @@
 
 import copy
 import io
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,24 +22,9 @@ from ..core._xarray import is_data_array, with_three_dims
 from ..sensors import MosaicSensor
 from ._archive import read_archive, write_archive
 from ._model import legend_of, trained_wavelengths, winner
+from ._skops import skops_for, whole_skops
 from ._stock_state import add_missing_parameters, without_cycles
 from ._trust import UntrustedTypes, is_trusted, parts, type_name
-
-
-def _import_skops() -> Any:
-    """Import skops without torch and Dask, which would take longer than all the rest.
-
-    skops walks through scikit-learn's packages for estimators, and passes over those that fail to
-    import. Two that hold none adapt those libraries, so they are hidden meanwhile.
-    """
-    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")}
-    hidden: dict[str, Any] = dict.fromkeys(adapters - sys.modules.keys())
-    sys.modules.update(hidden)
-    try:
-        return import_module("skops.io")
-    finally:
-        for name in hidden:
-            sys.modules.pop(name, None)
 
 
 def _portable(model: Any) -> Any:
@@ -149,7 +132,7 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
 def _write(content: dict[str, Any], file: Path) -> None:
     dumped = io.BytesIO()
     try:
-        _import_skops().dump(content, dumped)
+        whole_skops().dump(content, dumped)
     except RecursionError:
         raise ValueError(
             "The model cannot be saved: an object in it refers back to itself, or it nests too "
@@ -159,9 +142,9 @@ def _write(content: dict[str, Any], file: Path) -> None:
 
 
 def _read(file: Path, trusted: Iterable[Any], name: str) -> Any:
-    skops = _import_skops()
     archive, names = read_archive(file)
     allowed = {*filter(is_trusted, names), *map(type_name, trusted)}
+    skops = skops_for(names)
     try:
         return skops.load(archive, trusted=list(allowed))
     except skops.exceptions.UntrustedTypesFoundException:

@@ -44,6 +44,8 @@ class DiagnosisDisplay:
         self._by_band(faults, {"dead_elements": "C4", "spikes": "C2"}, 100)
         if (self.diagnosis.bands["mean"].abs() > 0).any():
             levels.set_yscale("log", nonpositive="mask")
+            # Powers of ten would start matplotlib's slow parser of mathematics.
+            levels.yaxis.set_major_formatter("{x:g}")
             top = self.diagnosis.bands[["mean", "noise", "stripes"]].abs().max(axis=None)
             levels.set_ylim(top / 1e4, 2 * top)
         levels.set_ylabel("Size, in the data's units")
@@ -89,4 +91,5 @@ class DiagnosisDisplay:
                 style = {"transform": axes.get_xaxis_transform(), "color": colour, "alpha": 0.4}
                 label = f"{name} bands" if name_lost_bands else ""
                 axes.vlines(x[numbers], 0, 1, label=label, **style)
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, borderpad=0)
+        compact = {"borderpad": 0, "handlelength": 1, "handletextpad": 0.4, "columnspacing": 0.9}
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, **compact)

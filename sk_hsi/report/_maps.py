@@ -1,7 +1,7 @@
 """Pictures of a scene and its maps, of classes or of values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,12 @@ def false_colour(cube: Any, step: int | None = None) -> Array:
     return np.where(usable[..., None], (rgb - low) / np.where(high > low, high - low, 1), 0).clip(
         0, 1
     )
+
+
+def colours_of(labels: Collection[Any], given: Mapping[Any, Any]) -> dict[Any, Array]:
+    """Return a colour for each label: the given one, or else the palette's."""
+    palette = dict(zip(labels, class_colours(len(labels)), strict=True))
+    return palette | {label: np.array(rgb) for label, rgb in given.items() if label in labels}
 
 
 def paint(labels: Array, colours: Mapping[Any, Any]) -> Array:
@@ -177,8 +183,7 @@ class MapDisplay:
         }
         unnamed = set().union(*labels.values()) - set(given)
         names = given | {n: str(n) for n in sorted(unnamed, key=lambda n: (isinstance(n, str), n))}
-        colours = dict(zip(names, class_colours(len(names)), strict=True))
-        colours |= {n: np.array(rgb) for n, rgb in (self.colours or {}).items() if n in names}
+        colours = colours_of(names, self.colours or {})
         if (
             self.class_names is None
             and 0 not in names
