@@ -43,6 +43,21 @@ def _sample(images: Collection[Image]) -> tuple[Array, Array]:
     return np.concatenate(spread), np.concatenate(rims)
 
 
+def whole_objects(objects: Array, min_size: int) -> Array:
+    """Fill the holes in a stack of masks, and drop the objects of fewer pixels than this."""
+    n_images, rows, cols = objects.shape
+    # Each in a frame, the masks make one plane. This is several times faster than
+    # binary_fill_holes.
+    framed = np.ones((n_images, rows + 2, cols + 2), bool)
+    framed[:, 1:-1, 1:-1] = ~objects
+    gaps = ndimage.label(framed.reshape(-1, cols + 2), SIDES)[0]
+    filled = gaps != gaps[0, 0]
+    if min_size > 1:
+        ids = connected_regions(filled)
+        filled &= np.bincount(ids.reshape(-1))[ids] >= min_size
+    return filled.reshape(framed.shape)[:, 1:-1, 1:-1]
+
+
 @kernel
 def _keep_objects(values: Array, objects: Array, out: Array) -> None:
     """Copy the objects and zero the rest, without reading the background."""
@@ -162,23 +177,22 @@ class BackgroundRemover(SpatialStep):
             n_objects += int(ids.max())
         return planes if is_several(cubes) else planes[0]
 
+    def _looks_like_object(self, strip: Strip) -> Array:
+        bright = strip.values[..., self.band_] > np.float64(self.threshold_)
+        return strip.usable & (bright == (self.background_ == "dark"))
+
     def _survey(self, image: Image) -> Array:
-        objects = np.empty(image.shape, bool)
-        for strip in image.strips():
-            bright = strip.values[..., self.band_] > np.float64(self.threshold_)
-            objects[strip.lines] = strip.usable & (bright == (self.background_ == "dark"))
-        # This fills holes several times faster than binary_fill_holes.
-        framed = np.ones(np.add(image.shape, 2), bool)
-        framed[1:-1, 1:-1] = ~objects
-        gaps = ndimage.label(framed, SIDES)[0]
-        objects = gaps[1:-1, 1:-1] != gaps[0, 0]
-        if self.min_size > 1:
-            ids = connected_regions(objects)
-            objects &= np.bincount(ids.reshape(-1))[ids] >= self.min_size
-        return objects
+        objects = np.concatenate([self._looks_like_object(strip) for strip in image.strips()])
+        return whole_objects(objects[None], self.min_size)[0]
+
+    def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
+        lines = Strip(values.reshape(-1, *values.shape[2:]), state.reshape(-1, state.shape[2]), 0)
+        objects = whole_objects(self._looks_like_object(lines).reshape(state.shape), self.min_size)
+        out = self._filter(lines, objects.reshape(lines.state.shape))
+        return out.values, out.state
 
     def _filter(self, strip: Strip, survey: Array) -> Strip:
-        objects = survey[strip.lines]
+        objects = np.ascontiguousarray(survey[strip.lines])
         values = np.empty(strip.values.shape, strip.values.dtype)
 
         def fill(lines: slice) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._utils._threads import kernel
 from ..core._base import SpatialStep
 from ..core._blocks import BLOCK_VALUES, Array, read_only, sum_blocks
-from ..core._image import Image, Strip
+from ..core._image import Image, Strip, is_usable
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval, StrOptions
 
@@ -176,6 +176,32 @@ def find_dead(strips: Callable[[], Iterable[Strip]], threshold: float | str) -> 
 
 
 @kernel
+def _may_have_dead(stack: Array, usable: Array) -> Array:
+    """Rule out the whole images in which no element is quiet beside the liveliest of its band."""
+    n_images, rows, cols, n_bands = stack.shape
+    suspect = np.ones(n_images, np.bool_)
+    sums, squares = np.empty(cols * n_bands), np.empty(cols * n_bands)
+    for n in range(n_images):
+        if not usable[n].all():
+            continue
+        lines, least, most = stack[n].reshape(rows, -1), np.full(n_bands, np.inf), np.zeros(n_bands)
+        sums[:], squares[:], first = 0, 0, lines[0]
+        for line in lines[1:]:
+            for k in range(len(sums)):
+                step = np.float64(line[k] - first[k])
+                sums[k] += step
+                squares[k] += step * step
+        for col in range(cols):
+            own_sums, own_squares = sums[col * n_bands :], squares[col * n_bands :]
+            for band in range(n_bands):
+                spread = own_squares[band] - own_sums[band] ** 2 * (1 / rows)
+                least[band], most[band] = min(least[band], spread), max(most[band], spread)
+        # The factor leaves room for rounding.
+        suspect[n] = (least <= 1.1 * QUIET**2 * most).any()
+    return suspect
+
+
+@kernel
 def _repair(usable: Array, dead: Array, elements: Array, values: Array) -> None:
     cols = values.shape[1]
     for line in range(len(values)):
@@ -282,12 +308,37 @@ class DeadPixelRepair(SpatialStep):
     def _survey(self, image: Image) -> Array:
         if self.mask_ is None:
             return find_dead(image.strips, self.threshold)
-        if len(self.mask_) != image.shape[1]:
+        return self._camera_mask(image.shape[1])
+
+    def _camera_mask(self, n_cols: int) -> Array:
+        mask = np.asarray(self.mask_)
+        if len(mask) != n_cols:
             raise ValueError(
-                f"The image has {image.shape[1]} columns, but the camera's mask has "
-                f"{len(self.mask_)}."
+                f"The image has {n_cols} columns, but the camera's mask has {len(mask)}."
             )
-        return self.mask_
+        return mask
 
     def _filter(self, strip: Strip, survey: Array) -> Strip:
         return strip._replace(values=repair_dead(strip.values, strip.usable, survey))
+
+    def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
+        usable, suspect = is_usable(state), np.ones(len(values), bool)
+
+        def screen(part: slice) -> None:
+            suspect[part] = _may_have_dead(
+                read_only(np.ascontiguousarray(values[part])), usable[part]
+            )
+
+        if self.mask_ is not None:
+            lines = values.reshape(-1, *values.shape[2:])
+            dead = self._camera_mask(values.shape[2])
+            return repair_dead(lines, usable.reshape(len(lines), -1), dead), state
+        if self.threshold == "auto":
+            sum_blocks(screen, len(values), max(BLOCK_VALUES // values[0].size, 1))
+        out = values
+        for n in np.flatnonzero(suspect):
+            dead = find_dead(partial(list, [Strip(values[n], state[n], 0)]), self.threshold)
+            if dead.any():
+                out = values.copy() if out is values else out
+                out[n] = repair_dead(values[n], usable[n], dead)
+        return out, state

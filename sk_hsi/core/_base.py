@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from ._blocks import Array, check_finite, float_dtype, gather
+from ._blocks import BLOCK_VALUES, Array, check_finite, float_dtype, gather
 from ._convert import table_as_images
 from ._image import MASKED, DerivedImages, Image, ImageFilter, Strip
 from ._pixels import Columns, Pixels, Table
@@ -117,6 +117,13 @@ class Step(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         """Transform a strip that includes ``_reach()`` lines of margin where there are any."""
         raise NotImplementedError
 
+    def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
+        """Transform small images of one shape at one go, as ``_survey`` and ``_filter`` would.
+
+        Both arrays have the images on their first axis. A step need not supply this.
+        """
+        raise NotImplementedError
+
     # What the base class does with those.
 
     def _is_pixelwise(self) -> bool:
@@ -149,16 +156,27 @@ class Step(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         n_bands, wavelengths, bands = self._columns(X)
         step: ImageFilter = MapOfRows(snapshot, n_bands) if self._is_pixelwise() else snapshot
         images = DerivedImages(X.touched_images(), step, key, n_bands)
-        return replace(
-            X, images=images, n_bands=n_bands, wavelengths=wavelengths, bands=bands, computed=None
-        )
+        out = replace(X, images=images, n_bands=n_bands, wavelengths=wavelengths, bands=bands)
+        out.computed = out.stack_shape = None
+        return out
 
     def _transform(self, X: Table) -> Table:
         if self._is_pixelwise():
             return self._transform_rows(X)
         pixels = as_images(self, X)
-        out = self._derive(pixels).looked_up()
+        out = self._transform_images(pixels)
         return out if isinstance(X, Pixels) else np.require(out.values, float_dtype(X.dtype), "W")
+
+    def _transform_images(self, X: Pixels) -> Pixels:
+        out, shape = self._derive(X), X.stack_shape
+        takes_stacks = type(self)._filter_stack is not Step._filter_stack
+        if takes_stacks and shape and shape[1] * shape[2] * X.n_bands <= BLOCK_VALUES:
+            values, state = self._filter_stack(X.values.reshape(*shape, -1), X.state.reshape(shape))
+            out.computed, out.state = values.reshape(out.shape), state.reshape(-1)
+        else:
+            out = out.looked_up()
+        out.stack_shape = shape
+        return out
 
     def _transform_rows(self, X: Table) -> Table:
         if not isinstance(X, Pixels):
@@ -168,6 +186,7 @@ class Step(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
             # The rows share the strip of the derived image, which is computed when it is read.
             return out.looked_up() if self.image_tags.masks else out
         out.computed, out.state = map_usable(self, X.values, X.state, ~X.masked, out.n_bands)
+        out.stack_shape = X.stack_shape
         return out
 
     def __sklearn_tags__(self) -> Tags:

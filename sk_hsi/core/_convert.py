@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._utils._threads import parallel_map
-from ._blocks import BLOCK_VALUES, Array, all_finite
+from ._blocks import BLOCK_VALUES, Array, all_finite, float_dtype
 from ._cube import Cube, as_cubes
 from ._image import CubeImage
 from ._pixels import Pixels, pixels_at
 from ._spectrum import FILL_SIZE, describe_bands, longest_gap, same_wavelengths
-from ._values import describe, describe_range, refusal
+from ._values import describe, describe_range, refusal, summaries_of_stack
 from ._workspace import SHARED, Workspace
 
 SCAN_VALUES = 2**24
@@ -23,11 +23,11 @@ SCAN_VALUES = 2**24
 MAX_BANDS_LOST, MAX_RANGE_LOST = 0.1, 1 / 3
 
 
-def scan_bands(cube: Cube) -> tuple[Array, Array]:
+def scan_bands(cube: Cube, intact: bool = False) -> tuple[Array, Array]:
     """Mark the bands that are good and present in most pixels, and those that miss no value."""
     rows, cols, n_bands = cube.shape
     good = cube.good_bands
-    if cube.data.dtype.kind != "f" and cube.nodata is None:
+    if intact or (cube.data.dtype.kind != "f" and cube.nodata is None):
         return good, good
     step = max(SCAN_VALUES // (cols * n_bands), 1)
     n_present, n_with_data = np.zeros(n_bands, int), 0
@@ -52,27 +52,53 @@ def _in_memory(cube: Cube) -> bool:
     return isinstance(cube.data, np.ndarray) and not isinstance(owner, mmap.mmap)
 
 
-def _own_copies(cubes: Sequence[Cube]) -> list[Cube]:
+def _copy_into(table: Array, arrays: Sequence[Array]) -> tuple[list[Array], Array]:
+    """Copy arrays one after another. Return the copies, and which surely miss no value."""
+    copies, finite, end = [], np.ones(len(arrays), bool), 0
+    # A batch is several small arrays or some lines of a large one, and fits the cache.
+    batches: list[list[tuple[int, Array, Array]]] = []
+    bounds: list[int] = []
+    for number, data in enumerate(arrays):
+        copies.append(out := table[end : end + data.size].reshape(data.shape))
+        step = max(BLOCK_VALUES * len(data) // data.size, 1)
+        for top in range(0, len(data), step):
+            if not bounds or 2 * (end - bounds[-1]) > BLOCK_VALUES:
+                batches.append([])
+                bounds.append(end)
+            batches[-1].append((number, lines := out[top : top + step], data[top : top + step]))
+            end += lines.size
+    bounds.append(end)
+
+    def fill(n: int) -> None:
+        for _, target, source in batches[n]:
+            target[...] = source
+        filled = table[bounds[n] : bounds[n + 1]]
+        if table.dtype != float_dtype(table.dtype) or not all_finite(filled, FILL_SIZE):
+            finite[[number for number, _, _ in batches[n]]] = False
+
+    parallel_map(fill, range(len(batches)))
+    return copies, finite
+
+
+def _own_copies(cubes: Sequence[Cube]) -> tuple[list[Cube], Array]:
     """Copy the cubes that lie in memory, since a camera may fill the same array again.
 
-    Those of one type go into one table, which `to_pixels` then need not put together.
+    Those of one type go into one table, which `to_pixels` then need not put together. Also returns
+    which cubes were seen to miss no value on the way.
     """
-    cubes, parts = list(cubes), []
+    cubes, intact = list(cubes), np.zeros(len(cubes), bool)
     by_type = defaultdict(list)
     for number, cube in enumerate(cubes):
         if _in_memory(cube):
             by_type[cube.data.dtype].append(number)
     for dtype, numbers in by_type.items():
-        ends = np.cumsum([cubes[n].data.size for n in numbers]).tolist()
-        table = np.empty(ends[-1], dtype)
-        for number, end in zip(numbers, ends, strict=True):
-            data, cubes[number] = cubes[number].data, copy.copy(cubes[number])
-            cubes[number].data = out = table[end - data.size : end].reshape(data.shape)
-            step = max(4 * BLOCK_VALUES // data[0].size, 1)
-            parts += [(out[n : n + step], data[n : n + step]) for n in range(0, len(data), step)]
-    if parts:
-        parallel_map(lambda part: np.copyto(*part), parts)
-    return cubes
+        arrays = [cubes[number].data for number in numbers]
+        copies, finite = _copy_into(np.empty(sum(data.size for data in arrays), dtype), arrays)
+        for number, data in zip(numbers, copies, strict=True):
+            cubes[number] = copy.copy(cubes[number])
+            cubes[number].data = data
+        intact[numbers] = finite & [cubes[number].is_physical for number in numbers]
+    return cubes, intact
 
 
 def check_same_bands(cubes: Sequence[Cube]) -> None:
@@ -115,10 +141,12 @@ def open_images(
 ) -> tuple[list[CubeImage], list[Array]]:
     """Return the images in the bands that they share, and masks of the wanted pixels with data."""
     check_same_bands(cubes)
-    cubes = _own_copies(cubes)
-    good, intact = (np.array(masks) for masks in zip(*map(scan_bands, cubes), strict=True))
+    cubes, seen_intact = _own_copies(cubes)
+    scans = map(scan_bands, cubes, seen_intact)
+    good, intact = (np.array(masks) for masks in zip(*scans, strict=True))
     # An image with no wanted pixel has no say in the bands.
-    used = np.array([np.any(mask) for mask in wanted])
+    used = np.array([mask is True or np.any(mask) for mask in wanted])
+    complete = good & intact
     good[~used] = True
     if check_input and used.any():
         _check_shared_bands(cubes, good, used)
@@ -126,10 +154,13 @@ def open_images(
     if not len(bands):
         raise ValueError("Every band is bad or empty in at least one of the images.")
     images, masks = [], []
-    for cube, known, want in zip(cubes, intact, wanted, strict=True):
+    complete = complete[:, bands].all(axis=1).tolist()
+    for cube, known, want, is_complete in zip(cubes, intact, wanted, complete, strict=True):
         image = CubeImage(cube, bands, workspace, known, bridge_ranges=not check_input)
-        mask = np.full(image.shape, want)
-        if not image.is_complete and mask.any():
+        image.is_complete = is_complete
+        mask = np.empty(image.shape, bool)
+        mask[:] = want
+        if not is_complete and mask.any():
             mask &= np.concatenate([strip.usable for strip in image.strips()])
         images.append(image)
         masks.append(mask)
@@ -143,19 +174,14 @@ def _shared_table(images: Sequence[CubeImage], X: Pixels) -> Array | None:
     table = getattr(images[0].cube.data, "base", None)
     if (
         not isinstance(table, np.ndarray)
+        or not _in_memory(images[0].cube)
         or table.dtype != X.dtype
         or table.size != len(X) * X.n_bands
     ):
         return None
-    for image in images:
-        cube = image.cube
+    for cube in (image.cube for image in images):
         converted = cube.gain is not None or cube.offset is not None
-        if (
-            converted
-            or not image.is_complete
-            or not _in_memory(cube)
-            or cube.data.base is not table
-        ):
+        if converted or getattr(cube.data, "base", None) is not table:
             return None
     return table.reshape(X.shape)
 
@@ -188,10 +214,20 @@ def to_pixels(cubes: Any, *, check_input: bool = True) -> Pixels:
     """
     cubes = as_cubes(cubes)
     images, masks = open_images(cubes, [True] * len(cubes), check_input)
-    pixels = pixels_at(images, [mask.nonzero() for mask in masks], check_input)
+    complete = all(image.is_complete for image in images)
+    alike = complete and len({(image.shape, image.cube.dtype) for image in images}) == 1
+    places = [masks[0].nonzero()] * len(masks) if alike else [mask.nonzero() for mask in masks]
+    pixels = pixels_at(images, places, check_input)
     if len(cubes) > 1:
         pixels.groups = pixels.image
+        pixels.stack_shape = (len(images), *images[0].shape) if alike else None
+    if complete:
         pixels.computed = _shared_table(images, pixels)
+    if check_input and pixels.stack_shape and pixels.computed is not None:
+        # Any fitted model will ask for these, and at one go they cost far less.
+        summaries = summaries_of_stack(pixels.computed.reshape(*pixels.stack_shape, -1))
+        for image, summary in zip(images, summaries, strict=True):
+            image.summary = summary
     return pixels
 
 

@@ -121,7 +121,7 @@ class Cube:
         self.crs = crs
         self.transform = None if transform is None else tuple(map(float, transform[:6]))
         self.name = name
-        self.files = tuple(Path(file).absolute() for file in files)
+        self.files = tuple([Path(file).absolute() for file in files])
 
     def _per_band(self, name: str, values: ArrayLike | None, spread: bool = False) -> Array | None:
         if values is None:
@@ -155,11 +155,17 @@ class Cube:
         return float_dtype(self.data.dtype)
 
     @property
+    def is_physical(self) -> bool:
+        """Whether the stored values are the physical ones: no gain, offset or no-data value."""
+        return self.nodata is None and self.gain is None and self.offset is None
+
+    @property
     def good_bands(self) -> Array:
         """A mask of the bands that are not in ``bad_bands``."""
-        good = np.ones(self.shape[2], bool)
-        good[self.bad_bands] = False
-        return good
+        bad = np.zeros(self.data.shape[2], bool)
+        if len(self.bad_bands):
+            bad[self.bad_bands] = True
+        return ~bad
 
     def to_physical(self, stored: Array) -> Array:
         """Convert some stored spectra to physical units."""
@@ -176,8 +182,7 @@ class Cube:
         if block is None or stop - start <= block:
             data, start, stop = np.asarray(data[start:stop]), 0, stop - start
             block = max(BLOCK_VALUES // (self.shape[1] * self.shape[2]), 1)
-            unchanged = self.nodata is None and self.gain is None and self.offset is None
-            if unchanged and data.dtype == self.dtype and data.flags.c_contiguous:
+            if self.is_physical and data.dtype == self.dtype and data.flags.c_contiguous:
                 return data
         out = np.empty((stop - start, *self.shape[1:]), self.dtype)
         target = out
@@ -241,6 +246,12 @@ class Cube:
             kept = range(self.shape[0])[rows], range(self.shape[1])[cols]
             crop.transform = _cropped_transform(self.transform, *kept)
         return crop
+
+    def __copy__(self) -> "Cube":
+        # Several times faster than the default, which counts for many small cubes.
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.read(), dtype=dtype, copy=copy)

@@ -17,6 +17,11 @@ from ._workspace import SHARED, Workspace
 NO_DATA, MASKED, OUTLIER, MERGED = (np.uint8(bit) for bit in (1, 2, 4, 8))
 
 
+def is_usable(state: Array) -> Array:
+    """Tell which pixels have data and are not masked."""
+    return state & (NO_DATA | MASKED) == 0
+
+
 class Strip(NamedTuple):
     """Consecutive lines of an image, as a `SpatialStep` gets and returns them.
 
@@ -50,7 +55,7 @@ class Strip(NamedTuple):
     @property
     def usable(self) -> Array:
         """Which pixels a step may learn from or take values from."""
-        return self.state & (NO_DATA | MASKED) == 0
+        return is_usable(self.state)
 
     @property
     def lines(self) -> slice:
@@ -94,7 +99,10 @@ class Image:
         self.workspace = workspace
         self._strips: dict[int, Strip] = {}
         self._notes: dict[Hashable, Any] = {}
-        self._derived: weakref.WeakValueDictionary[Hashable, Image] = weakref.WeakValueDictionary()
+
+    @cached_property
+    def _derived(self) -> "weakref.WeakValueDictionary[Hashable, Image]":
+        return weakref.WeakValueDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
         caches = ("workspace", "_strips", "_notes", "_derived")
@@ -176,7 +184,7 @@ class CubeImage(Image):
         """The mean, darkest and brightest of a few spectra, in all the cube's bands."""
         return summary_of(self.cube)
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         """Whether the chosen bands are known to miss no value."""
         cube = self.cube
@@ -202,9 +210,11 @@ class CubeImage(Image):
         if self.bands.tobytes() != np.arange(cube.shape[2]).tobytes():
             values = values.take(self.bands, axis=2)
         state = np.zeros(values.shape[:2], np.uint8)
+        if self.is_complete:
+            return Strip(read_only(values), state, start)
         # Bands that were good in training may be bad in this image.
         bad = ~cube.good_bands[self.bands]
-        if not self.is_complete and (bad.any() or not all_finite(values, FILL_SIZE)):
+        if bad.any() or not all_finite(values, FILL_SIZE):
             values = np.where((abs(values) < FILL_SIZE) & ~bad, values, np.nan)
             axis = self.bands * 1.0 if cube.wavelengths is None else cube.wavelengths[self.bands]
             table, order = values.reshape(state.size, -1), np.argsort(axis)

@@ -1,6 +1,7 @@
 """A table of spectra that remembers where each one came from."""
 
 import inspect
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -12,6 +13,9 @@ from numpy.typing import DTypeLike
 from .._utils._threads import kernel, parallel_map
 from ._blocks import Array, gather, read_only
 from ._image import MASKED, MERGED, OUTLIER, CubeImage, Image
+
+# In values.
+TINY_IMAGE = 2**15
 
 
 @kernel
@@ -78,6 +82,8 @@ class Pixels:
     computed: Array | None = None
     # Set if the rows are all the pixels of this strip, in order, so they can share its values.
     whole_strip: int | None = None
+    # (images, rows, cols), if the rows are all the pixels of several such images, in order.
+    stack_shape: tuple[int, int, int] | None = None
     # Whether a fitted model compares the values of the images with those of its training.
     check_input: bool = True
     # The y that labelled_pixels returned, if its files had a legend, and that legend.
@@ -122,7 +128,7 @@ class Pixels:
 
     def touched_images(self) -> Mapping[int, Image]:
         """Return the images in which a row lies."""
-        if len(self.images) == 1:
+        if len(self.images) == 1 or self.stack_shape is not None:
             return self.images
         firsts = self.image[np.flatnonzero(self.image[1:] != self.image[:-1]) + 1]
         numbers = np.flatnonzero(np.bincount(np.append(firsts, self.image[:1]))).tolist()
@@ -168,7 +174,9 @@ class Pixels:
             values[part[2]], state[part[2]] = self._read(*part)
 
         # Separate images can go to separate threads; the strips of one share what they measure.
-        if all(image.n_strips == 1 for image, _, _ in parts):
+        # Tiny images are mostly Python's work, for which threads would only wait on each other.
+        sizes = [math.prod(image.cube.shape) for image, _, _ in parts if image.n_strips == 1]
+        if len(sizes) == len(parts) and sum(sizes) > TINY_IMAGE * len(sizes):
             parallel_map(fill, parts)
         else:
             for part in parts:
@@ -210,13 +218,14 @@ class Pixels:
             merge_ids=None,
             computed=None,
             whole_strip=None,
+            stack_shape=None,
         )
 
     def with_images(self, images: Mapping[int, CubeImage]) -> "Pixels":
         """Return the same places in raw images that have another choice of bands."""
         n_bands, wavelengths, bands = _columns_of(list(images.values()))
         columns = replace(self, n_bands=n_bands, wavelengths=wavelengths, bands=bands)
-        return replace(columns, images=images, computed=None, whole_strip=None)
+        return replace(columns, images=images, computed=None, whole_strip=None, stack_shape=None)
 
     def columns_at(self, columns: Array | Sequence[int]) -> Columns:
         """Describe some of the columns."""
@@ -252,7 +261,7 @@ class Pixels:
             k: None if v is None else v.take(rows, axis=0) if numbers else v[rows]
             for k, v in arrays.items()
         }
-        return replace(self, whole_strip=None, **taken)
+        return replace(self, whole_strip=None, stack_shape=None, **taken)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "computed": None} if self.is_raw else vars(self)

@@ -12,7 +12,7 @@ import numpy as np
 from .._utils._advice import AdviceError, Keyword
 from .._utils._text import number_ranges
 from .._utils._threads import kernel
-from ._blocks import Array, read_only
+from ._blocks import BLOCK_VALUES, Array, read_only, sum_blocks
 from ._cube import Cube
 from ._spectrum import FILL_SIZE
 
@@ -42,17 +42,26 @@ def describe(cube: Cube, number: int | None = None) -> str:
 @kernel
 def _summarise(spectra: Array, good: Array, out: Array) -> int:
     """Fill in the mean, the darkest and the brightest spectrum; return how many have data."""
-    counts, n_pixels = np.zeros(len(good)), 0
+    counts, n_pixels, n_whole = np.zeros(len(good)), 0, 0
     darkest, brightest, lowest, highest = 0, 0, np.inf, -1.0
+    sums, all_good = np.zeros(len(good)), good.all()
     for i in range(len(spectra)):
-        total, n_present = 0.0, 0
+        spectrum, total, n_present = spectra[i], 0.0, len(good)
         for band in range(len(good)):
-            present = good[band] & (abs(spectra[i, band]) < FILL_SIZE)
-            value = spectra[i, band] if present else 0.0
-            out[0, band] += value
-            counts[band] += present
-            total += abs(value)
-            n_present += present
+            total += abs(spectrum[band])
+        if all_good and total < FILL_SIZE:
+            n_whole += 1
+            for band in range(len(good)):
+                sums[band] += spectrum[band]
+        else:
+            total, n_present = 0.0, 0
+            for band in range(len(good)):
+                present = good[band] & (abs(spectrum[band]) < FILL_SIZE)
+                value = spectrum[band] if present else 0.0
+                sums[band] += value
+                counts[band] += present
+                total += abs(value)
+                n_present += present
         if n_present:
             n_pixels += 1
             if 0 < total / n_present < lowest:
@@ -60,11 +69,12 @@ def _summarise(spectra: Array, good: Array, out: Array) -> int:
             if total / n_present > highest:
                 brightest, highest = i, total / n_present
     for band in range(len(good)):
-        mean = out[0, band] / counts[band] if 2 * counts[band] >= max(n_pixels, 1) else np.nan
-        out[0, band] = mean
-        for k, i in ((1, darkest), (2, brightest)):
-            present = np.isfinite(mean) and abs(spectra[i, band]) < FILL_SIZE
-            out[k, band] = spectra[i, band] if present else mean
+        count = counts[band] + n_whole
+        out[0, band] = sums[band] / count if 2 * count >= max(n_pixels, 1) else np.nan
+    for k, i in ((1, darkest), (2, brightest)):
+        for band in range(len(good)):
+            present = np.isfinite(out[0, band]) & (abs(spectra[i, band]) < FILL_SIZE)
+            out[k, band] = spectra[i, band] if present else out[0, band]
     return n_pixels
 
 
@@ -81,6 +91,27 @@ def _sample(cube: Cube) -> Array:
     return np.concatenate([cube.read(line, line + 1)[:, columns] for line in range(rows)[lines]])
 
 
+@kernel
+def _summarise_each(samples: Array, out: Array) -> None:
+    good = np.ones(samples.shape[2], np.bool_)
+    for i in range(len(samples)):
+        _summarise(samples[i], good, out[i])
+
+
+def summaries_of_stack(stack: Array) -> Array:
+    """Return `summary_of` each image along the first axis of an array that misses no value."""
+    n_images, rows, cols, n_bands = stack.shape
+    samples = stack[:, _spread(rows, SAMPLE_LINES), _spread(cols, SAMPLE_COLUMNS)]
+    out = np.empty((n_images, 3, n_bands))
+
+    def fill(part: slice) -> None:
+        block = np.ascontiguousarray(samples[part])
+        _summarise_each(read_only(block).reshape(len(block), -1, n_bands), out[part])
+
+    sum_blocks(fill, n_images, max(BLOCK_VALUES // samples[0].size, 1))
+    return out
+
+
 def summary_of(cube: Cube) -> Array:
     """Return the mean, darkest and brightest of a few spectra, with NaN in the bands they lack."""
     rows, cols, n_bands = cube.shape
@@ -90,7 +121,6 @@ def summary_of(cube: Cube) -> Array:
     # The sample met no data, so the first lines that have any stand in.
     step = max(SMALL_CUBE // (cols * n_bands), 1)
     for start in range(0, rows, step):
-        summary[:] = 0
         if _summarise(
             read_only(cube.read(start, start + step)).reshape(-1, n_bands), good, summary
         ):

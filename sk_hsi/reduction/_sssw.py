@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._linalg._covariance import mean_spectrum
 from .._utils._threads import kernel
-from ..core._base import SpatialStep
+from ..core._base import SpatialStep, as_images
 from ..core._blocks import Array, copy_rows, map_rows
 from ..core._groups import block_ids
 from ..core._image import MERGED, Image, Strip
@@ -28,19 +28,22 @@ def count_windows(shape: tuple[int, ...], window: tuple[int, int]) -> int:
 
 
 def lowest_windows(
-    scored: Iterable[tuple[Strip, Array]], n_windows: int, window: tuple[int, int], theta: float
+    scored: Iterable[tuple[Array, Array]], shape: tuple[int, int], theta: float
 ) -> Array:
-    """Mark the share ``theta`` of the windows with the lowest mean score over usable pixels."""
-    totals, counts = np.zeros(n_windows), np.zeros(n_windows)
-    for strip, scores in scored:
-        ids = _windows_of(strip, window)[strip.usable]
-        np.add.at(totals, ids, scores[strip.usable])
-        np.add.at(counts, ids, 1.0)
-    used = np.flatnonzero(counts)
-    order = np.argsort(totals[used] / counts[used], kind="stable")
-    chosen = np.zeros(n_windows, bool)
-    chosen[used[order[: int(theta * len(used) + 1e-9)]]] = True
-    return chosen
+    """Mark the share ``theta`` of each image's windows with the lowest mean score.
+
+    ``scored`` gives the windows of usable pixels and their scores. Windows are numbered through
+    ``shape``, which is (images, windows in each).
+    """
+    totals, counts = np.zeros(shape), np.zeros(shape)
+    for ids, scores in scored:
+        np.add.at(totals.reshape(-1), ids, scores)
+        np.add.at(counts.reshape(-1), ids, 1.0)
+    order = np.lexsort((totals / np.maximum(counts, 1), counts == 0))
+    n_chosen = (theta * np.count_nonzero(counts, axis=1) + 1e-9).astype(int)
+    chosen = np.empty(shape, bool)
+    np.put_along_axis(chosen, order, np.arange(shape[1]) < n_chosen[:, None], axis=1)
+    return chosen.reshape(-1)
 
 
 @kernel
@@ -58,9 +61,8 @@ def _average(table: Array, places: Array, ids: Array) -> None:
             total[:] = 0
 
 
-def merge_windows(strip: Strip, chosen: Array, window: tuple[int, int]) -> Strip:
+def merge_windows(strip: Strip, chosen: Array, ids: Array) -> Strip:
     """Give the usable pixels of each chosen window their mean spectrum."""
-    ids = _windows_of(strip, window)
     merged = chosen[ids] & strip.usable
     places = np.flatnonzero(merged)
     places = places[np.argsort(ids.flat[places], kind="stable")]
@@ -165,24 +167,34 @@ class SSSWBinner(SpatialStep):
         angles = _compare(block, self.offset_, self.floor_, mean, parts)
         out[:] = np.einsum("ij,ij->i", parts[0], np.log(parts[1], out=parts[1])) * np.tan(angles)
 
+    def _scored(self, strip: Strip, ids: Array) -> tuple[Array, Array]:
+        """Return the window and the score of each usable pixel."""
+        scores = map_rows(self._score, strip.table, (), float, 512).reshape(ids.shape)
+        return ids[strip.usable], scores[strip.usable]
+
     def _survey(self, image: Image) -> Array:
-        scored = (
-            (strip, map_rows(self._score, strip.table, (), float, 512).reshape(strip.state.shape))
-            for strip in image.strips()
-        )
-        n_windows = count_windows(image.shape, self.window_)
-        return lowest_windows(scored, n_windows, self.window_, self.theta)
+        scored = (self._scored(s, _windows_of(s, self.window_)) for s in image.strips())
+        return lowest_windows(scored, (1, count_windows(image.shape, self.window_)), self.theta)
 
     def _reach(self) -> int:
         return self.window_[0] - 1
 
     def _filter(self, strip: Strip, survey: Array) -> Strip:
-        return merge_windows(strip, survey, self.window_)
+        return merge_windows(strip, survey, _windows_of(strip, self.window_))
+
+    def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
+        n_images, n_windows = len(state), count_windows(state.shape[1:], self.window_)
+        ids = _windows_of(Strip(values[0], state[0], 0), self.window_)
+        ids = np.add.outer(np.arange(n_images) * n_windows, ids).reshape(-1, state.shape[2])
+        lines = Strip(values.reshape(*ids.shape, -1), state.reshape(ids.shape), 0)
+        chosen = lowest_windows([self._scored(lines, ids)], (n_images, n_windows), self.theta)
+        out = merge_windows(lines, chosen, ids)
+        return out.values, out.state
 
     def _transform(self, X: Table) -> Table:
         out = super()._transform(X)
         if isinstance(out, Pixels):
-            widest = max(image.shape[1] for image in out.images.values())
+            widest = max(image.shape[1] for image in as_images(self, X).touched_images().values())
             ids = out.image.astype(np.int64) << 40 | block_ids(
                 out.row, out.col, widest, self.window_
             )

@@ -199,7 +199,7 @@ def test_a_failed_preview_leaves_the_earlier_map_and_its_companions(monkeypatch)
     run("predict m.skhsi in/a.hdr --probabilities --objects class")
     before = {file: file.read_bytes() for file in Path("maps").iterdir()}
     hsi.write_cube("in/a.hdr", np.asarray(scene())[::-1])
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", full)
+    monkeypatch.setattr("PIL.Image.Image.save", full)
     assert "disk full" in refusal("predict m.skhsi in/a.hdr")
     assert {file: file.read_bytes() for file in Path("maps").iterdir()} == before
 
