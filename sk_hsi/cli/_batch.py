@@ -15,6 +15,10 @@ FormatOption = Annotated[
 ]
 
 
+class BatchStopped(OSError):
+    """A failure that is no fault of one file, and would meet the others too."""
+
+
 def plan_outputs(
     files: Mapping[Path, Path], output: Path, mark: str, file_format: str, others: Iterable[Path]
 ) -> dict[Path, Path]:
@@ -66,7 +70,7 @@ def run_each(
             try:
                 done.append({"input": file, "output": target, **work(file, target)})
             except Exception as error:
-                if len(plan) == 1:
+                if len(plan) == 1 or isinstance(error, BatchStopped):
                     raise
                 reason = one_line(error)
                 failed.append({"input": file, "error": reason})

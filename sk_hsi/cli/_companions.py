@@ -41,7 +41,7 @@ def outdated_companions(
     }
     if shares.suffix.lower().startswith(".tif"):
         finders[shares] = _our_probabilities
-    if table.is_file() and (target.exists() or _lists_objects_of(table, source)):
+    if _may_describe(table, source, target):
         finders[table] = _our_table
     candidates = [path for path in finders if path.is_file() and path not in set(written)]
     kept = [path.stat() for path in inputs if path.exists()] if candidates else []
@@ -60,6 +60,18 @@ def outdated_companions(
         elif not any(os.path.samestat(file.stat(), other) for file in files for other in kept):
             outdated += files
     return outdated
+
+
+def _may_describe(table: Path, source: Path, target: Path) -> bool:
+    return table.is_file() and (target.exists() or _lists_objects_of(table, source))
+
+
+def outdates_table(source: Path, target: Path, table: Path) -> bool:
+    """Tell whether a new map would remove this table of objects."""
+    try:
+        return _may_describe(table, source, target) and bool(_our_table(table))
+    except (ValueError, OSError):
+        return False
 
 
 def _our_probabilities(path: Path) -> list[Path]:

@@ -1,0 +1,101 @@
+"""The work of ``sk-hsi predict`` on one file, here or on a cluster's worker."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sk_hsi as hsi
+
+from .._utils._files import write_together
+from .._utils._partial import partial_folder
+from ._companions import OBJECTS, outdated_companions, preview_path, probabilities_path
+from ._inputs import open_cube
+from ._objects import label_confidence, object_rows
+from ._output import text, write_png
+
+if TYPE_CHECKING:
+    from ..core import Cube
+    from ..io import LabelImage
+
+
+@dataclass(kw_only=True)
+class MapJob:
+    """A model and the options of the command. Relative paths start from ``base``."""
+
+    model: Any
+    model_file: Path
+    files: list[Path]
+    folder: Path
+    variable: str | None
+    encoding: str | None
+    preview: bool
+    probabilities: bool
+    objects: str | None
+    check_input: bool
+    progress: bool
+    base: Path = Path()
+
+    def __call__(self, file: Path, target: Path) -> dict[str, Any]:
+        """Write a file's map and what goes with it. ``rows`` lists its objects."""
+        model, base, target = self.model, self.base, target.expanduser()
+        cube = open_cube(base / file, self.variable, model.sensor_, self.encoding)
+        cube.files += (base / self.model_file,)  # No output may replace a file of the cube.
+        shares = probabilities_path(target) if self.probabilities else None
+        drawing = preview_path(target) if self.preview else None
+        rows, table = None, base / self.folder / OBJECTS
+        with ExitStack() as stack:
+            computed = base / shares if shares else None
+            if self.objects and hasattr(model, "predict_proba") and not shares:
+                # They may be too large for memory, so they go to a file that is not kept.
+                scratch = stack.enter_context(partial_folder(base / self.folder))
+                computed = scratch / probabilities_path(target).name
+            outputs = stack.enter_context(write_together())
+            hsi.predict_map(
+                model,
+                cube,
+                base / target,
+                probabilities=computed or False,
+                progress=self.progress,
+                check_input=self.check_input,
+            )
+            labels = hsi.read_labels(outputs.staged(base / target))
+            names = _class_names(model, labels)
+            if drawing:
+                _draw(cube, labels, names, base / drawing)
+            if self.objects:
+                confidence = None
+                if computed:
+                    confidence = label_confidence(labels, model.classes_, outputs.staged(computed))
+                rows = object_rows(labels, self.objects, confidence, names, file)
+            inputs = (base / path for path in (*self.files, *cube.files))
+            removed = outdated_companions(file, base / target, table, outputs.waiting, inputs)
+            outputs.outdated += removed
+        if self.objects:
+            removed = [path for path in removed if path.name != OBJECTS]  # It is written last.
+        if not target.is_absolute():
+            removed = [path.relative_to(base) for path in removed]
+        written = {"preview": drawing, "probabilities": shares, "removed": removed}
+        return {**written, **_count(labels, names), "rows": rows}
+
+
+def _class_names(model: Any, labels: "LabelImage") -> dict[int, str]:
+    """Name every class by its number in the map, which is the file's own if classes are text."""
+    numbers = [] if isinstance(model.classes_[0], str) else map(int, model.classes_)
+    names = {number: str(number) for number in numbers} | labels.class_names
+    return {number: names[number] for number in sorted(names) if number != labels.unlabelled}
+
+
+def _count(labels: "LabelImage", names: dict[int, str]) -> dict[str, Any]:
+    counts = Counter[str]()
+    for number, name in names.items():
+        counts[name] += int((labels == number).sum())
+    return {"counts": counts, "unclassified": labels.size - counts.total()}
+
+
+def _draw(cube: "Cube", labels: "LabelImage", names: dict[int, str], path: Path) -> None:
+    from ..report._preview import map_preview
+
+    legend = {number: text(name) for number, name in names.items()}
+    write_png(path, map_preview(cube, labels, legend, labels.colours), cube.files)
