@@ -107,9 +107,11 @@ def _lost_columns(summary: Array, bands: Array, examples: Array | None) -> Array
     lost = np.isnan(mean) | (bands == ABSENT)
     if examples is None:
         return lost
-    typical = np.median(abs(examples), axis=0)
     # A constant within the range of training may be a saturated or a white surface.
-    filled = (np.ptp(spectra, axis=0) == 0) & ((mean <= 0) | (mean > 4 * examples.max()))
+    filled = (spectra == mean).all(axis=0) & ((mean <= 0) | (mean > 4 * examples.max()))
+    if not filled.any():
+        return lost
+    typical = np.median(abs(examples), axis=0)
     for start, stop in runs_of(filled & (typical > 0)):
         # Water is often cut to zero too, but it is dark beside those bands as well.
         beside = np.nan_to_num(abs(mean[[max(start - 1, 0), min(stop, len(mean) - 1)]])).max()

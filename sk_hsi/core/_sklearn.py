@@ -15,7 +15,6 @@ from sklearn.model_selection._validation import _score as score
 from sklearn.model_selection._validation import (
     _warn_or_raise_about_fit_failures as warn_or_raise_about_fit_failures,
 )
-from sklearn.tree._tree import Tree
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils._set_output import _wrap_data_with_container as wrap_output
@@ -30,7 +29,6 @@ __all__ = [
     "Interval",
     "PassthroughScorer",
     "StrOptions",
-    "Tree",
     "check_feature_names_in",
     "check_method_params",
     "fit_context",
@@ -46,6 +44,13 @@ __all__ = [
     "warn_or_raise_about_fit_failures",
     "wrap_output",
 ]
+
+
+def tree_type() -> Any:
+    """Return the class of a decision tree's arrays, whose import is slow and seldom needed."""
+    from sklearn.tree._tree import Tree
+
+    return Tree
 
 
 def routing_enabled() -> bool:

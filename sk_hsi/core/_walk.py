@@ -29,8 +29,11 @@ def active_steps(pipeline: Pipeline) -> list[tuple[str, BaseEstimator]]:
 def prediction_steps(model: BaseEstimator) -> list[BaseEstimator]:
     """Return the estimators that a pixel passes through when it is predicted, in order."""
     if isinstance(model, Pipeline):
-        active = [step for _, step in active_steps(model) if not hasattr(step, "fit_resample")]
-        return [inner for step in active for inner in prediction_steps(step)]
+        steps = []
+        for _, step in model.steps:
+            if not is_skipped(step) and not hasattr(step, "fit_resample"):
+                steps += prediction_steps(step)
+        return steps
     if isinstance(model, FrozenEstimator):
         return prediction_steps(model.estimator)
     if is_search(model) and hasattr(model, "best_estimator_"):

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._linalg._covariance import Covariance, principal_axes
 from ..cleaning import ExposureFilter, SpikeRemover
-from ..cleaning._dead import MIN_LINES, find_dead, repair_dead
+from ..cleaning._dead import repair_dead
+from ..cleaning._dead_search import MIN_LINES, find_dead
 from ..core import Cube, to_pixels
 from ..core._base import apply_map
 from ..core._blocks import Array, sample_rows

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from .._utils._text import number_ranges, plain_data
 from ..cleaning import DeadPixelRepair, SpikeRemover
-from ..cleaning._dead import MIN_LINES
+from ..cleaning._dead_search import MIN_LINES
 from ..core import to_pixels
 from ..core._blocks import Array
 from ..core._convert import check_same_bands

@@ -8,9 +8,10 @@ from sklearn import cluster, ensemble, svm
 from sklearn.neighbors import BallTree, KDTree
 
 from ..core._blocks import Array
-from ..core._sklearn import Tree
+from ..core._sklearn import tree_type
 from ._trust import parts
 
+Tree = tree_type()
 FORESTS = (
     ensemble.ExtraTreesClassifier,
     ensemble.ExtraTreesRegressor,
@@ -42,14 +43,14 @@ def _check_splits(is_split: Array, left: Array, right: Array, feature: Array, wi
         raise ValueError("A decision tree points outside itself")
 
 
-def _check_tree(tree: Tree) -> None:
+def _check_tree(tree: Any) -> None:
     if not 0 < tree.node_count == tree.capacity or not tree.value.size:
         raise ValueError("A decision tree has the wrong number of nodes")
     left, right = tree.children_left, tree.children_right
     _check_splits(left != -1, left, right, tree.feature, tree.n_features)
 
 
-def _check_tree_width(tree: object, width: int | None) -> None:
+def _check_tree_width(tree: Any, width: int | None) -> None:
     if not isinstance(tree, Tree) or tree.n_features != width:
         raise ValueError("A decision tree reads other features than its estimator takes")
 
