@@ -136,7 +136,8 @@ def _draw(cube: "Cube", diagnosis: Any, path: Path) -> None:
 
     # With a fixed height for the titles, matplotlib does not measure all the ticks for each.
     with rc_context({"axes.titley": 1}):
-        figure = Figure(figsize=(15, 6) if diagnosis else (6, 6), layout="none")
+        figure = Figure(figsize=(15, 6) if diagnosis else (6, 6))
+        figure.set_layout_engine("none")
         hsi.MapDisplay(cube, {}).plot(figure)
         if diagnosis:
             hsi.DiagnosisDisplay(diagnosis).plot(figure)

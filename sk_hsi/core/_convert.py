@@ -172,18 +172,15 @@ def open_images(
 def _shared_table(images: Sequence[CubeImage], X: Pixels) -> Array | None:
     """Return the table into which the images were copied, if it holds just the values of ``X``."""
     table = getattr(images[0].cube.data, "base", None)
-    if (
-        not isinstance(table, np.ndarray)
-        or not _in_memory(images[0].cube)
-        or table.dtype != X.dtype
-        or table.size != len(X) * X.n_bands
-    ):
+    if not isinstance(table, np.ndarray) or not _in_memory(images[0].cube):
+        return None
+    if table.dtype != X.dtype or table.size != len(X) * X.n_bands:
         return None
     for cube in (image.cube for image in images):
         converted = cube.gain is not None or cube.offset is not None
         if converted or getattr(cube.data, "base", None) is not table:
             return None
-    return table.reshape(X.shape)
+    return np.reshape(table, X.shape)
 
 
 def to_pixels(cubes: Any, *, check_input: bool = True) -> Pixels:

@@ -223,7 +223,7 @@ class MapDisplay:
             axes.set_title(literal(title))
             axes.set_axis_off()
         if names:
-            patches = [Patch(color=colour / 255) for colour in colours.values()]
+            patches = [Patch(color=tuple(colour / 255)) for colour in colours.values()]
             texts = [literal(name) for name in names.values()]
             self.figure_.legend(
                 patches, texts, loc="outside lower center", ncols=n_columns, frameon=False

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..core._blocks import Array
 from ..core._cube import Cube
+from ..io import LabelImage
 from ._maps import MAX_SIDE, colours_of, false_colour, paint
 
 # All in pixels.
@@ -59,7 +60,7 @@ def _legend(names: list[str], colours: list[Array]) -> Image.Image:
 
 
 def map_preview(
-    cube: Cube, labels: Array, names: Mapping[int, str], colours: Mapping[int, ArrayLike]
+    cube: Cube, labels: LabelImage, names: Mapping[int, str], colours: Mapping[int, ArrayLike]
 ) -> Image.Image:
     """Draw a scene in false colour beside its map of classes, above a legend."""
     step = math.ceil(max(labels.shape) / MAX_SIDE)
