@@ -1,7 +1,9 @@
 """The default classifier for images."""
 
 import copy
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,19 +18,34 @@ from .._utils._threads import parallel_map
 from ..core._base import as_images
 from ..core._blocks import Array
 from ..core._classes import spread_over_classes
+from ..core._image import MASKED, NO_DATA
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval, fit_context
 from ..core._tags import SPATIAL
 from ..core._validation import check_table
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
+from ..spatial._tiles import is_spread_out, rows_by_tile
 from ._base import Classifier
 from ._inner_folds import inner_folds
-from ._kernel_ridge import NARROW, WIDE, Kernel, Ridge, blend_weights, fit_ridge, ridge_scores
+from ._kernel_ridge import (
+    NARROW,
+    WIDE,
+    Kernel,
+    Ridge,
+    blend_weights,
+    fit_ridge,
+    ridge_scores,
+    validate_ridge,
+)
 
 N_BAND_COMPONENTS = 40
 # Members with less than this share of the greatest weight are left out.
 LEAST_WEIGHT = 0.03
+# The members are compared with at most this many centres, as the cost grows with its square.
+TRIAL_CENTRES = 256
+# Large images are learned from about this many pixels, in runs of this many lines.
+IMAGE_SAMPLE, RUN_LINES = 2**17, 8
 
 # A view, and a kernel or None for a linear model.
 Member = tuple[str, Kernel | None]
@@ -51,6 +68,25 @@ def member_weights(members: Sequence[Member], scores: Array, classes: Array) -> 
 def view_name(scale: float) -> str:
     """Return the name of the components after smoothing at this scale."""
     return f"scale {scale:g}"
+
+
+def sample_lines(X: Pixels) -> Pixels | None:
+    """Return the usable pixels of evenly spaced runs of lines, or None if all should be used."""
+    images = X.touched_images()
+    step = sum(math.prod(image.shape) for image in images.values()) // IMAGE_SAMPLE
+    if step < 4:
+        return None
+    places, n_lines = [], 0
+    for number, image in images.items():
+        lines = np.flatnonzero((n_lines + np.arange(image.shape[0])) // RUN_LINES % step == 0)
+        places.append(np.meshgrid(number, lines, np.arange(image.shape[1]), indexing="ij"))
+        n_lines += image.shape[0]
+    numbers, row, col = np.hstack([np.reshape(p, (3, -1)) for p in places])
+    sample = replace(X.at(int(numbers[0]), row, col), images=images, image=numbers).looked_up()
+    usable = sample.state & (NO_DATA | MASKED) == 0
+    if usable.sum() < IMAGE_SAMPLE // 4:
+        return None
+    return sample if usable.all() else sample[usable]
 
 
 def band_components(X: Array) -> tuple[Array, Array]:
@@ -76,7 +112,7 @@ class SpectralSpatialClassifier(Classifier):
     less memory with smaller ``scales``.
 
     The components and the guide are learned, without labels, from every pixel of the training
-    images.
+    images or, past half a million pixels, from evenly spaced lines.
 
     Parameters
     ----------
@@ -86,6 +122,7 @@ class SpectralSpatialClassifier(Classifier):
         The most `MNF` components to use.
     n_centres : int, default=800
         The most training pixels that the kernel is centred on. Prediction time grows with it.
+        The blend is chosen with at most 256 of them.
     max_samples : int, default=20_000
         The most training pixels to use. A larger set is sampled, sparing the small classes.
     random_state : int, RandomState or None, default=0
@@ -141,8 +178,16 @@ class SpectralSpatialClassifier(Classifier):
         self.random_state = random_state
         self.image_shape = image_shape
 
-    def _views(self, X: Pixels, components: Pixels, unused: Sequence[str] = ()) -> dict[str, Array]:
-        views = {}
+    def _fit_components(self, X: Pixels) -> None:
+        sample = sample_lines(X)
+        fit_on, X = ("images", X) if sample is None else ("rows", sample)
+        self.mnf_ = MNF(min(self.n_components, X.n_bands), fit_on=fit_on)
+        components = self.mnf_.set_output(transform="default").fit_transform(X)
+        self.filter_ = EdgePreservingFilter(self.scales, fit_on=fit_on)
+        self.filter_.set_output(transform="default").fit(components)
+
+    def _views(self, X: Pixels, unused: Sequence[str] = ()) -> dict[str, Array]:
+        views, components = {}, self.mnf_.transform(X)
         if "bands" not in unused:
             views["bands"] = project(np.asarray(X), *self.bands_)
         if "components" not in unused:
@@ -170,26 +215,36 @@ class SpectralSpatialClassifier(Classifier):
         rows = spread_over_classes(classes, self.max_samples, rng)
         pixels, classes = as_images(self, table)[rows], classes[rows]
         self.bands_ = band_components(np.asarray(pixels))
-        self.mnf_ = MNF(min(self.n_components, pixels.n_bands), fit_on="images")
-        components = self.mnf_.set_output(transform="default").fit_transform(pixels)
-        self.filter_ = EdgePreservingFilter(self.scales, fit_on="images")
-        self.filter_.set_output(transform="default").fit(components)
+        self._fit_components(pixels)
 
-        views, targets = self._views(pixels, components), np.eye(len(self.classes_))[classes]
+        views, targets = self._views(pixels), np.eye(len(self.classes_))[classes]
         folds = inner_folds(pixels, classes, rng)
         centres = spread_over_classes(classes, self.n_centres, rng)
         members: list[Member] = [(name, kernel) for kernel in (WIDE, None) for name in views]
         members.append(("bands", NARROW))
 
-        def fit_member(member: Member) -> tuple[Ridge, Array]:
-            name, kernel = member
-            return fit_ridge(views[name], targets, folds, centres, kernel)
+        few = centres[spread_over_classes(classes[centres], TRIAL_CENTRES, rng)]
 
-        ridges, scores = zip(*parallel_map(fit_member, members), strict=True)
+        def validate(member: Member) -> tuple[float, Array]:
+            name, kernel = member
+            return validate_ridge(views[name], targets, few, kernel, folds)
+
+        strengths, scores = zip(*parallel_map(validate, members), strict=True)
         tested = np.concatenate([rows for _, rows in folds])
         weights = member_weights(members, np.array(scores)[:, tested], classes[tested])
         kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
-        self.members_ = [(members[i][0], float(weights[i]), ridges[i]) for i in kept]
+
+        def fit_member(i: int) -> tuple[str, float, Ridge]:
+            name, kernel = members[i]
+            # With few centres the folds choose a stronger ridge than they would with all.
+            strength = strengths[i] * len(few) / len(centres) if kernel else strengths[i]
+            return (
+                name,
+                float(weights[i]),
+                fit_ridge(views[name], targets, centres, kernel, strength),
+            )
+
+        self.members_ = parallel_map(fit_member, kept.tolist())
         self.view_weights_ = {
             name: sum(weight for own, weight, _ in self.members_ if own == name)
             / float(weights[kept].sum())
@@ -204,7 +259,16 @@ class SpectralSpatialClassifier(Classifier):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
         pixels = as_images(self, check_table(self, X, reset=False))
-        unused = [name for name, weight in self.view_weights_.items() if not weight]
-        views = self._views(pixels, self.mnf_.transform(pixels), unused)
+        reach = self.filter_._reach()
+        if not is_spread_out(pixels, reach):
+            return self._probabilities(pixels)
+        # The views are several times the size of the spectra, so they are held a tile at a time.
+        out = np.empty((len(pixels), len(self.classes_)), pixels.dtype)
+        for rows in rows_by_tile(pixels, reach):
+            out[rows] = self._probabilities(pixels[rows])
+        return out
+
+    def _probabilities(self, X: Pixels) -> Array:
+        views = self._views(X, [name for name, weight in self.view_weights_.items() if not weight])
         scores = sum(weight * ridge_scores(views[v], ridge) for v, weight, ridge in self.members_)
         return softmax(scores, axis=1)

@@ -12,12 +12,12 @@ def add_neighbour_differences(differences: Covariance, X: Pixels) -> None:
 
     In an image of one line or one column, the next pixel is the neighbour.
     """
-    for image, number, rows in X.by_strip():
+    for image, _, rows in X.by_strip():
         n_rows, n_cols = image.shape
         down, right = int(n_rows > 1), int(n_cols > 1)
-        start = number * image.strip_lines
-        strip = image.read(start, start + image.strip_lines + down)
         row, col = X.row[rows], X.col[rows]
+        start = int(row.min())
+        strip = image.read(start, int(row.max()) + 1 + down)
         inside = (row + down < n_rows) & (col + right < n_cols)
         first = ((row - start) * n_cols + col)[inside]
         second = first + down * n_cols + right

@@ -1,16 +1,18 @@
 """The recursive form of the domain transform filter (Gastal and Oliveira, 2011)."""
 
 import math
-from collections.abc import Sequence
-from itertools import product
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from .._utils._threads import kernel, parallel_map
-from ..core._blocks import Array
+from .._utils._threads import kernel, parallel_map, thread_budget
+from ..core._blocks import Array, read_only
 
 N_PASSES = 3
-BANDS_AT_ONCE = 32
+BANDS_AT_ONCE = 16
 # At this many times the scale, a pixel's weight has fallen to the rounding of float32.
 REACH = 8
 
@@ -31,57 +33,90 @@ def guide_steps(guide: Array, usable: Array) -> Links:
 def feedback(steps: Links, scale: float, tolerance: float) -> Links:
     """Return, for each pass, the share of its neighbour's value that a pixel takes."""
     # Each pass is half as wide as the last, and their variances add up to the scale's square.
-    widths = scale * math.sqrt(3 / (4**N_PASSES - 1)) * 2.0 ** np.arange(N_PASSES)[::-1]
-    rates = (-math.sqrt(2) / widths).astype(steps[0].dtype)[:, None, None]
-    # Shares below exp(-60) are nothing, and would make slow subnormal numbers.
-    exponents = (rates * (1 + scale / tolerance * step) for step in steps)
-    across, down = (np.exp(np.where(e > -60, e, -np.inf)) for e in exponents)
-    return across, down
+    widest = scale * math.sqrt(3 / (4**N_PASSES - 1)) * 2 ** (N_PASSES - 1)
+
+    def along(step: Array) -> Array:
+        shares = np.empty((N_PASSES, *step.shape), step.dtype)
+        np.exp(-math.sqrt(2) / widest * (1 + scale / tolerance * step), out=shares[0])
+        for n in range(N_PASSES):
+            if n:
+                np.square(shares[n - 1], out=shares[n])
+            # Smaller shares are nothing, and their squares would be slow subnormal numbers.
+            shares[n] *= shares[n] > 1e-18
+        return shares
+
+    return along(steps[0]), along(steps[1])
+
+
+@intrinsic
+def _pull(typing_context: Any, values: Any, pixel: Any, neighbour: Any, share: Any) -> Any:
+    """Move a pixel's bands towards its neighbour's by a share, in a table of BANDS_AT_ONCE columns.
+
+    It is written as vector instructions, since Numba does not vectorise so short a loop.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        vector = ir.VectorType(context.get_value_type(values.dtype), BANDS_AT_ONCE)
+        pixels = builder.bitcast(data, vector.as_pointer())
+        places = [builder.gep(pixels, [number]) for number in arguments[1:3]]
+        own, other = (builder.load(place, align=1) for place in places)
+        shares = vector(ir.Undefined)
+        for band in range(BANDS_AT_ONCE):
+            shares = builder.insert_element(shares, arguments[3], ir.IntType(32)(band))
+        fused = ["contract"]
+        change = builder.fmul(shares, builder.fsub(other, own), flags=fused)
+        builder.store(builder.fadd(own, change, flags=fused), places[0], align=1)
+
+    return types.none(values, types.intp, types.intp, values.dtype), generate
 
 
 @kernel
-def _sweep_across(line: Array, shares: Array) -> None:
-    running = line[0].copy()
-    for c in range(1, len(line)):
-        share = shares[c - 1]
-        for b in range(len(running)):
-            line[c, b] = running[b] = line[c, b] + share * (running[b] - line[c, b])
-    for c in range(len(line) - 2, -1, -1):
-        share = shares[c]
-        for b in range(len(running)):
-            line[c, b] = running[b] = line[c, b] + share * (running[b] - line[c, b])
-
-
-@kernel
-def _pull_line(line: Array, neighbour: Array, shares: Array) -> None:
-    for c in range(len(line)):
-        share = shares[c]
-        for b in range(line.shape[1]):
-            line[c, b] += share * (neighbour[c, b] - line[c, b])
-
-
-@kernel
-def _filter_in_place(image: Array, across: Array, down: Array) -> None:
-    for n in range(len(across)):
-        for r in range(len(image)):
-            _sweep_across(image[r], across[n, r])
+def _filter_bands(image: Array, first: int, across: Array, down: Array, work: Array) -> None:
+    """Filter the bands from ``first`` on into ``work``, which has a row for each pixel."""
+    n_lines, n_cols, n_bands = image.shape
+    width = min(BANDS_AT_ONCE, n_bands - first)
+    for n in range(N_PASSES):
+        for r in range(n_lines):
+            start = r * n_cols
+            if n == 0:
+                for c in range(n_cols):
+                    spectrum = image[r, c, first:]
+                    for band in range(BANDS_AT_ONCE):
+                        work[start + c, band] = spectrum[band] if band < width else 0
+            for c in range(1, n_cols):
+                _pull(work, start + c, start + c - 1, across[n, r, c - 1])
+            for c in range(n_cols - 2, -1, -1):
+                _pull(work, start + c, start + c + 1, across[n, r, c])
             # The downward sweep follows at once, while this line is in the cache.
             if r:
-                _pull_line(image[r], image[r - 1], down[n, r - 1])
-        for r in range(len(image) - 2, -1, -1):
-            _pull_line(image[r], image[r + 1], down[n, r])
+                for c in range(n_cols):
+                    _pull(work, start + c, start + c - n_cols, down[n, r - 1, c])
+        for r in range(n_lines - 2, -1, -1):
+            for c in range(n_cols):
+                _pull(work, r * n_cols + c, (r + 1) * n_cols + c, down[n, r, c])
 
 
-def domain_transform(image: Array, shares: Sequence[Links], out: Array) -> None:
-    """Filter the image with each set of shares, into ``out[:, :, set]``."""
+@kernel
+def _take_bands(work: Array, places: Array, first: int, out: Array) -> None:
+    for i in range(len(places)):
+        spectrum, result = work[places[i]], out[i, first : first + BANDS_AT_ONCE]
+        for band in range(len(result)):
+            result[band] = spectrum[band]
 
-    def run(task: tuple[int, slice]) -> None:
-        number, bands = task
-        part = np.array(image[..., bands], order="C")
-        _filter_in_place(part, *shares[number])
-        out[:, :, number, bands] = part
 
-    parts = [
-        slice(start, start + BANDS_AT_ONCE) for start in range(0, image.shape[2], BANDS_AT_ONCE)
-    ]
-    parallel_map(run, list(product(range(len(shares)), parts)))
+def domain_transform(image: Array, shares: Links, places: Array, out: Array) -> None:
+    """Filter the image, and write the pixels with these row-major numbers to the rows of out."""
+    image = read_only(np.ascontiguousarray(image))
+    n_lines, n_cols, n_bands = image.shape
+
+    def run(firsts: range) -> None:
+        work = np.empty((n_lines * n_cols, BANDS_AT_ONCE), image.dtype)
+        for first in firsts:
+            _filter_bands(image, first, *shares, work)
+            _take_bands(work, places, first, out)
+
+    # One task for each thread, since filling fresh memory takes as long as a pass.
+    firsts = range(0, n_bands, BANDS_AT_ONCE)
+    n_tasks = min(thread_budget(), len(firsts))
+    parallel_map(run, [firsts[task::n_tasks] for task in range(n_tasks)])

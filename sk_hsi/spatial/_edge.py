@@ -12,9 +12,10 @@ from .._linalg._linear import project
 from ..core._base import SpatialStep
 from ..core._blocks import Array
 from ..core._image import Strip
-from ..core._pixels import Columns, Pixels
+from ..core._pixels import Columns, Pixels, Table
 from ..core._sklearn import Interval, StrOptions
 from ._domain_transform import REACH, Links, domain_transform, feedback, guide_steps
+from ._tiles import is_spread_out, read_tile, rows_by_tile
 
 
 class EdgePreservingFilter(SpatialStep):
@@ -110,7 +111,7 @@ class EdgePreservingFilter(SpatialStep):
                     yield from (steps.reshape(-1) for steps in self._steps(strip))
             return
         for image, number, rows in X.by_strip():
-            strip = image.strip(number)
+            strip = image.strip(number).crop(X.row[rows].min(), X.row[rows].max() + 2)
             given = np.zeros(strip.state.shape, bool)
             given[X.row[rows] - strip.start, X.col[rows]] = True
             across, down = self._steps(strip)
@@ -120,21 +121,48 @@ class EdgePreservingFilter(SpatialStep):
         guide = project(strip.table, self.guide_, self.mean_)
         return guide_steps(guide.reshape(*strip.state.shape, -1), strip.usable)
 
-    def _smooth(self, values: Array, strip: Strip) -> Array:
-        """Smooth any image of the strip's size at each scale, as the strip guides it."""
-        steps, unit = self._steps(strip), self.tolerance * self.step_
+    def _smooth_at(self, values: Array, strip: Strip, places: Array) -> Array:
+        """Smooth any image of the strip's size as the strip guides it; return some of its pixels.
+
+        ``places`` are their row-major numbers.
+        """
+        (across, down), unit = self._steps(strip), self.tolerance * self.step_
+        n_cols = values.shape[1]
+        out = np.empty((len(places), len(self.scales_), values.shape[2]), values.dtype)
         # A scale of 0 becomes one so small that it changes nothing.
-        scales = np.maximum(self.scales_, 1e-3).tolist()
-        shares = [feedback(steps, scale, unit * math.sqrt(scale)) for scale in scales]
-        out = np.empty((*strip.state.shape, len(scales), values.shape[2]), values.dtype)
-        domain_transform(values, shares, out)
-        return out.reshape(*strip.state.shape, -1)
+        for number, scale in enumerate(np.maximum(self.scales_, 1e-3).tolist()):
+            reach = math.ceil(REACH * scale)
+            top, bottom = max(places.min() // n_cols - reach, 0), places.max() // n_cols + reach + 1
+            steps = across[top:bottom], down[top : bottom - 1]
+            shares = feedback(steps, scale, unit * math.sqrt(scale))
+            domain_transform(values[top:bottom], shares, places - top * n_cols, out[:, number])
+        return out.reshape(len(places), -1)
+
+    def _smooth(self, values: Array, strip: Strip) -> Array:
+        """Smooth all of an image of the strip's size."""
+        smoothed = self._smooth_at(values, strip, np.arange(strip.state.size))
+        return smoothed.reshape(*strip.state.shape, -1)
+
+    def _transform(self, X: Table) -> Table:
+        """Smooth a large image tile by tile and keep only the given rows, to save memory."""
+        if not isinstance(X, Pixels) or not is_spread_out(X, self._reach()):
+            return super()._transform(X)
+        out, reach = self._derive(X), self._reach()
+        out.computed, out.state = np.empty(out.shape, X.dtype), X.state.copy()
+        for rows in rows_by_tile(X, reach):
+            image, row, col = X.images[int(X.image[rows[0]])], X.row[rows], X.col[rows]
+            tile = read_tile(image, int(row.min()) - reach, int(row.max()) + reach + 1)
+            places = (row.astype(np.intp) - tile.start) * image.shape[1] + col
+            out.computed[rows] = self._smooth_at(tile.values, tile, places)
+            out.state[rows] |= tile.state.reshape(-1)[places]
+            del tile
+        return out
 
     def _filter(self, strip: Strip, survey: None) -> Strip:
         return strip._replace(values=self._smooth(strip.values, strip))
 
     def _reach(self) -> int:
-        return math.ceil(REACH * self.scales_.max())
+        return math.ceil(REACH * self.scales_.max(initial=0))
 
     def _columns(self, X: Pixels) -> Columns:
         if len(self.scales_) == 1:

@@ -7,8 +7,10 @@ from sklearn.linear_model import Ridge
 
 import sk_hsi as hsi
 from sk_hsi.classifiers import _kernel_ridge as ridges
+from sk_hsi.classifiers import _spectral_spatial
 from sk_hsi.classifiers._inner_folds import blocks_with_whole_patches, inner_folds
 from sk_hsi.core._classes import spread_over_classes
+from sk_hsi.core._workspace import SHARED
 
 
 def scene(field, noise, seed=0):
@@ -69,15 +71,56 @@ def test_a_ridge_and_its_held_out_scores_equal_scikit_learns(kernel, monkeypatch
     X, targets = rng.normal(size=(40, 5)) * [1, 2, 3, 4, 5], np.eye(3)[rng.integers(3, size=40)]
     # The fold's rows are no centres, so its model is the exact one.
     fold, centres = (np.arange(30, 40), np.arange(35, 40)), np.arange(30)
-    ridge, held_out = ridges.fit_ridge(X, targets, [fold], centres, kernel)
+    strength, held_out = ridges.validate_ridge(X, targets, centres, kernel, [fold])
+    ridge = ridges.fit_ridge(X, targets, np.arange(40), kernel, strength)
     scaled = (X - X.mean(axis=0)) * ridge["scale"]
     peer = KernelRidge(0.3, kernel="rbf", gamma=1) if kernel else Ridge(0.3, fit_intercept=False)
     features = scaled if kernel else np.c_[scaled, np.ones(40)]
     expected = peer.fit(features[:30], targets[:30]).predict(features)
     assert_allclose(held_out[35:], expected[35:], atol=2e-3)
-    exact, _ = ridges.fit_ridge(X, targets, [fold], np.arange(40), kernel)
     expected = peer.fit(features, targets).predict(features)
-    assert_allclose(ridges.ridge_scores(X, exact), expected, atol=2e-3)
+    assert_allclose(ridges.ridge_scores(X, ridge), expected, atol=2e-3)
+
+
+def test_the_quick_exponential_is_as_exact_as_float32():
+    exponents = np.linspace(-70, 1, 10_001, dtype=np.float32)
+    values = exponents.copy()
+    ridges._exp_float32(values)
+    errors = values / np.exp(exponents.astype(float).clip(-60, 0)) - 1
+    assert (abs(errors) < 2e-7 * (2 + abs(exponents))).all()
+
+
+def test_a_large_image_is_predicted_in_tiles_as_it_is_whole(monkeypatch):
+    cube, labels = scene(field=12, noise=2.5)
+    X, y, _ = hsi.labelled_pixels(cube, labels)
+    model = hsi.SpectralSpatialClassifier((0.5, 1), n_centres=50).fit(X, y)
+    assert len(model.filter_.scales_)
+    rows = np.random.default_rng(0).permutation(len(X))[:500]
+    expected = model.predict_proba(X[rows])
+    monkeypatch.setattr(SHARED, "strip_values", 5 * 48 * 8)
+    in_strips, _, _ = hsi.labelled_pixels(cube, labels)
+    assert_allclose(model.predict_proba(in_strips[rows]), expected, atol=1e-4)
+
+
+def test_large_images_are_sampled_by_lines_without_their_missing_pixels(monkeypatch):
+    monkeypatch.setattr(_spectral_spatial, "IMAGE_SAMPLE", 2 * 48 * 48 // 4)
+    cube, labels = scene(field=12, noise=2.5)
+    cube[0, :5] = np.nan
+    X, y, _ = hsi.labelled_pixels([cube, cube + 0.1], [labels, labels])
+    sample = _spectral_spatial.sample_lines(X[::100])
+    lines = np.unique(48 * sample.image + sample.row)
+    assert_array_equal(lines, np.r_[0:8, 32:40, 64:72])
+    assert_allclose(sample, cube[sample.row, sample.col] + 0.1 * sample.image[:, None])
+    assert len(sample) == 24 * 48 - 5
+    assert hsi.SpectralSpatialClassifier(n_centres=50).fit(X, y).score(X, y) > 0.9
+
+
+def test_an_image_with_no_data_on_the_sampled_lines_is_used_whole(monkeypatch):
+    monkeypatch.setattr(_spectral_spatial, "IMAGE_SAMPLE", 48 * 48 // 4)
+    cube, labels = scene(field=12, noise=0.5)
+    cube[:8] = cube[32:40] = np.nan
+    X, y, _ = hsi.labelled_pixels(cube, labels)
+    assert hsi.SpectralSpatialClassifier(n_centres=50).fit(X, y).score(X, y) > 0.9
 
 
 def test_the_blend_recovers_the_weights_that_made_the_labels():

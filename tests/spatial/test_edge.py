@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
 import sk_hsi as hsi
+from sk_hsi.core._workspace import SHARED
 
 
 def by_the_paper(image, guide, sigma_s, sigma_r):
@@ -69,3 +70,15 @@ def test_one_scale_keeps_the_wavelengths():
 def test_bad_scales_are_named(scales):
     with pytest.raises(ValueError, match="scales must be"):
         hsi.EdgePreservingFilter(scales).fit(hsi.to_pixels(two_fields()))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scattered_rows_of_a_tall_image_are_smoothed_as_in_one_piece(dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    cube = rng.normal(size=(200, 6, 19)).astype(dtype)
+    cube[40:43, 2] = np.nan
+    X = hsi.to_pixels(cube)
+    step, rows = hsi.EdgePreservingFilter((0, 0.5, 2)).fit(X), rng.permutation(len(X))[:300]
+    expected = np.asarray(step.transform(X))[rows]
+    monkeypatch.setattr(SHARED, "strip_values", 7 * 6 * 19)
+    assert_allclose(step.transform(hsi.to_pixels(cube)[rows]), expected, atol=1e-5)
