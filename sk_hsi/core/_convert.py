@@ -171,7 +171,7 @@ def open_images(
 
 def _shared_table(images: Sequence[CubeImage], X: Pixels) -> Array | None:
     """Return the table into which the images were copied, if it holds just the values of ``X``."""
-    table = getattr(images[0].cube.data, "base", None)
+    table: Any = getattr(images[0].cube.data, "base", None)
     if not isinstance(table, np.ndarray) or not _in_memory(images[0].cube):
         return None
     if table.dtype != X.dtype or table.size != len(X) * X.n_bands:
@@ -180,7 +180,7 @@ def _shared_table(images: Sequence[CubeImage], X: Pixels) -> Array | None:
         converted = cube.gain is not None or cube.offset is not None
         if converted or getattr(cube.data, "base", None) is not table:
             return None
-    return np.reshape(table, X.shape)
+    return table.reshape(X.shape)
 
 
 def to_pixels(cubes: Any, *, check_input: bool = True) -> Pixels:
