@@ -1,6 +1,8 @@
 """The grid of the potato study, and its network."""
 
 import warnings
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import skorch
@@ -11,6 +13,7 @@ from scipy.signal import savgol_filter
 from skimage.restoration import denoise_wavelet
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
@@ -99,7 +102,7 @@ class PeerSRD(TransformerMixin, BaseEstimator):
         return np.add.reduceat(X, self.starts_, axis=1) / np.diff(self.starts_, append=X.shape[1])
 
 
-def peer_grid():
+def peer_grid(classifier):
     def per_image(function):
         return FunctionTransformer(each_image, kw_args={"function": function})
 
@@ -111,7 +114,7 @@ def peer_grid():
             ("denoise", None),
             ("scatter", None),
             ("reduce", None),
-            ("classifier", GaussianNB()),
+            ("classifier", classifier),
         ]
     )
     return pipeline, {
@@ -172,6 +175,24 @@ def cases():
     yield Case(
         "The grid less SOS",
         search(hsi.PipelineSearchCV, less_sos, X),
-        {"GridSearchCV over the peers": search(GridSearchCV, peer_grid(), table, n_jobs=2)},
+        {
+            "GridSearchCV over the peers": search(
+                GridSearchCV, peer_grid(GaussianNB()), table, n_jobs=2
+            )
+        },
         slow=True,
     )
+    forests = {"scikit-learn's": RandomForestClassifier}
+    if find_spec("sklearnex"):
+        forests["intelex's"] = import_module("sklearnex.ensemble").RandomForestClassifier
+    pipeline, _ = hsi.preprocessing_grid(hsi.ForestClassifier(100, random_state=0))
+    ours = search(hsi.PipelineSearchCV, (pipeline, less_sos[1]), X)
+    for name, forest in forests.items():
+        theirs = search(GridSearchCV, peer_grid(forest(100, random_state=0)), table, n_jobs=2)
+        yield Case(
+            "The grid less SOS, with 100 trees",
+            ours,
+            {f"GridSearchCV over the peers, {name} forest": theirs},
+            slow=True,
+            warm_up=lambda: hsi.ForestClassifier(2).fit(table[::50], y[::50]),
+        )

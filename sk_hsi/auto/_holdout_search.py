@@ -19,30 +19,23 @@ from ..core._classes import names_of, require_classes
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, several_groups
 from ..core._routing import group_params
-from ..core._runner import predict_rows
 from ..core._sklearn import take_rows
 from ..core._training import fit_model
 from ..core._walk import active_steps
 from ..diagnosis._diagnose import diagnose
 from ..model_selection import OptunaPipelineSearchCV, PipelineSearchCV, cross_val_report
 from ..model_selection._base_search import AllFitsFailedError
-from ..model_selection._cap import cap_rows
+from ..model_selection._cap import cap_rows, group_limit
+from ..model_selection._masked_scores import accuracy_with_masks
 from ._holdout_split import cubes_without, held_out_rows, search_folds
 from ._outcome import SearchOutcome
+from ._quick_search import QuickSearchCV
 from ._space import as_distributions, as_grid, default_space, expand, wants_diagnosis
 
-# The support vector machine's time grows with the square of this.
-MAX_TRAINING_ROWS = 20_000
 MAX_CLASSES = 1000
 FEW_GROUPS = 10
 # For a search that only its timeout ends.
 MANY_TRIALS = 100_000
-
-
-def accuracy_with_masks(model: Any, X: Any, y: Array) -> float:
-    """Score as a report does: a labelled pixel that the model masks is an error."""
-    predicted, masked = predict_rows(model, X, check_input=False)
-    return float(np.mean((predicted == y) & ~masked))
 
 
 def _groups(X: Any, groups: Any, buffer: int, notes: list[str]) -> Array:
@@ -52,19 +45,6 @@ def _groups(X: Any, groups: Any, buffer: int, notes: list[str]) -> Array:
         raise ValueError("A table needs groups that tell which rows come from the same sample.")
     notes.append("The labels form one group, so square blocks serve as the groups.")
     return blocks_of(X, None, buffer)
-
-
-def _limit(max_per_group: int | str | None, groups: Array) -> int | None:
-    """Return the limit on each group's training rows, or None if no group is over it."""
-    sizes = np.sort(pd.Series(groups).value_counts(dropna=False).to_numpy())
-    if max_per_group == "auto":
-        # The most that the larger groups may each keep, once the smaller ones are taken whole.
-        left = MAX_TRAINING_ROWS - (sizes.cumsum() - sizes)
-        max_per_group = max(int(np.max(left // np.arange(len(sizes), 0, -1))), 1)
-    if max_per_group is None:
-        return None
-    limit = check_scalar(max_per_group, "max_per_group", Integral, min_val=1)
-    return limit if limit < sizes[-1] else None
 
 
 def _split(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> tuple[Array, Array]:
@@ -103,6 +83,20 @@ def _split_notes(
     if len(untested := np.setdiff1d(y, y[test])):
         listed = "; ".join(names_of(untested, names))
         notes.append(f"The score says nothing of classes that had no group to spare: {listed}.")
+    return notes
+
+
+def _search_notes(search: Any, n_folds: int, fold_kind: str) -> list[str]:
+    errors = search.leaderboard()["error"]
+    notes = [
+        f"{len(errors):,} candidates were compared in {n_folds} folds of {fold_kind}. The "
+        "winner's score there is optimistic."
+    ]
+    notes += getattr(search, "sampling_", [])
+    if n_pruned := (errors == "pruned").sum():
+        notes.append(f"{n_pruned:,} candidate(s) fell far behind, and were pruned.")
+    if n_failed := (~errors.isin(["", "pruned"])).sum():
+        notes.append(f"{n_failed:,} candidate(s) failed; the leaderboard gives each cause.")
     return notes
 
 
@@ -149,7 +143,8 @@ def holdout_search(
     groups : array-like of shape (n_pixels,), optional
         By default those that `Pixels` carries, or blocks if it has only one. A table needs them.
     space : dict, optional
-        As from `read_space`; by default `default_space`.
+        As from `read_space`; by default `default_space`. In that one, candidates are ranked on at
+        most 10,000 test rows of each fold, and those far behind after a fold are pruned.
     n_trials : int, optional
     timeout : float, optional
         With either, Optuna samples the space, for so many trials or seconds. With neither, every
@@ -157,8 +152,8 @@ def holdout_search(
     checkpoint : path, optional
         Keeps finished work, so that the same call can resume.
     max_per_group : int, "auto" or None, default="auto"
-        The most training rows from each group. "auto" keeps their sum within 20,000. Test rows are
-        never left out.
+        The most training rows from each group. "auto" keeps their sum within 20,000. Held-out rows
+        are never left out.
     buffer : int, default=3
         No training pixel lies within this many rows and columns of a test pixel in its image.
     class_names : dict, optional
@@ -193,8 +188,9 @@ def holdout_search(
     if not isinstance(X, Pixels):
         check_finite(np.asarray(X, float))
     groups = _groups(X, groups, buffer, notes)
-    limit = _limit(max_per_group, groups)
-    space = default_space(isinstance(X, Pixels)) if space is None else space
+    limit = group_limit(max_per_group, groups)
+    default = default_space(isinstance(X, Pixels))
+    space = default if space is None else space
     train, test = _split(X, y, groups, buffer, seed)
     seen = take_rows(X, train)
     folds, fold_kind = search_folds(seen, y[train], groups[train], buffer, seed)
@@ -207,7 +203,10 @@ def holdout_search(
         diagnosed_steps = active_steps(diagnosis.make_pipeline())
     pipeline, branches = expand(space, diagnosed_steps, seed)
     search: Any
-    if n_trials is None and timeout is None:
+    if n_trials is None and timeout is None and space == default:
+        search = QuickSearchCV(pipeline, as_grid(branches), checkpoint=checkpoint)
+        search._grouping = groups[train], max_per_group
+    elif n_trials is None and timeout is None:
         search = PipelineSearchCV(pipeline, as_grid(branches), checkpoint=checkpoint)
     else:
         search = OptunaPipelineSearchCV(
@@ -234,14 +233,11 @@ def holdout_search(
     if diagnosis is not None:
         found = ", ".join(diagnosis.defects).replace("_", " ") or "no defect"
         notes.append(f"The diagnosis, without the held-out pixels, found: {found}.")
-    notes += [
-        f"{len(search.cv_results_['params']):,} candidates were compared in {len(folds)} folds of "
-        f"{fold_kind}. The winner's score there is optimistic.",
+    notes += _search_notes(search, len(folds), fold_kind)
+    notes.append(
         f"The final model is the winner trained again on all groups ({len(rows):,} spectra), "
-        "held-out ones included, so it cannot be tested on these labels.",
-    ]
-    if n_failed := sum(map(bool, search.cv_results_["error"])):
-        notes.append(f"{n_failed:,} candidate(s) failed; the leaderboard gives each cause.")
+        "held-out ones included, so it cannot be tested on these labels."
+    )
     if limit is not None:
-        notes.append(f"Every model was trained on at most {limit:,} spectra of each group.")
+        notes.append(f"The winner was trained on at most {limit:,} spectra of each group.")
     return SearchOutcome(model, accuracy, search, train, test, diagnosis, limit, notes)

@@ -15,6 +15,7 @@ from ._inputs import (
     EncodingOption,
     GroupColumnOption,
     LabelColumnOption,
+    SchedulerOption,
     TableOption,
     VariableOption,
     is_table,
@@ -156,6 +157,7 @@ def search(
         Path | None, typer.Option(help="Keep finished work here, and resume from it.")
     ] = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes; -1 for all cores.")] = None,
+    scheduler: SchedulerOption = None,
     max_per_group: Annotated[
         int | None,
         typer.Option(min=1, help="The most training pixels of a group. By default, 20,000 in all."),
@@ -165,6 +167,10 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find the best pipeline, test it on groups that the search never saw, and save it."""
+    from ..model_selection._workers import cluster
+
+    if scheduler and jobs is not None:
+        raise typer.BadParameter("--jobs is for this machine; with --scheduler, leave it out.")
     chosen = hsi.read_space(space) if space else None
     label_paths = [*filter(None, [labels]), *(more_labels or ())]
     options = LabelOptions(
@@ -186,20 +192,21 @@ def search(
         )
     paths = _prepare(output, [*data.files, *filter(None, (space, checkpoint))])
 
-    outcome = hsi.holdout_search(
-        data.X,
-        data.y,
-        groups=data.groups,
-        space=chosen,
-        n_trials=trials,
-        timeout=timeout,
-        checkpoint=checkpoint,
-        max_per_group=max_per_group or "auto",
-        buffer=buffer,
-        class_names=data.class_names,
-        n_jobs=jobs,
-        random_state=seed,
-    )
+    with cluster(scheduler):
+        outcome = hsi.holdout_search(
+            data.X,
+            data.y,
+            groups=data.groups,
+            space=chosen,
+            n_trials=trials,
+            timeout=timeout,
+            checkpoint=checkpoint,
+            max_per_group=max_per_group or "auto",
+            buffer=buffer,
+            class_names=data.class_names,
+            n_jobs=-1 if scheduler else jobs,
+            random_state=seed,
+        )
     board = outcome.leaderboard()
     with write_together():
         hsi.save_model(

@@ -15,7 +15,7 @@ from ._image import CubeImage
 from ._pixels import Pixels, pixels_at
 from ._spectrum import FILL_SIZE, describe_bands, longest_gap, same_wavelengths
 from ._values import describe, describe_range, refusal, summaries_of_stack
-from ._workspace import SHARED, Workspace
+from ._workspace import Workspace
 
 SCAN_VALUES = 2**24
 # Images may cost the others this share of the bands that most of them have, and this share
@@ -137,7 +137,10 @@ def _check_shared_bands(cubes: Sequence[Cube], good: Array, used: Array) -> None
 
 
 def open_images(
-    cubes: Sequence[Cube], wanted: Sequence[Any], check_input: bool, workspace: Workspace = SHARED
+    cubes: Sequence[Cube],
+    wanted: Sequence[Any],
+    check_input: bool,
+    workspace: Workspace | None = None,
 ) -> tuple[list[CubeImage], list[Array]]:
     """Return the images in the bands that they share, and masks of the wanted pixels with data."""
     check_same_bands(cubes)

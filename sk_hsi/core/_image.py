@@ -11,7 +11,7 @@ from ._blocks import Array, all_finite, read_only
 from ._cube import Cube
 from ._spectrum import FILL_SIZE, fill_missing, lacking_rows, longest_gap
 from ._values import summary_of
-from ._workspace import SHARED, Workspace
+from ._workspace import Workspace, default_workspace
 
 # The bits of a pixel's state.
 NO_DATA, MASKED, OUTLIER, MERGED = (np.uint8(bit) for bit in (1, 2, 4, 8))
@@ -110,7 +110,7 @@ class Image:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._start_afresh(SHARED)
+        self._start_afresh(default_workspace(self.cube.shape))
 
     def _compute(self, start: int, stop: int) -> Strip:
         raise NotImplementedError
@@ -169,11 +169,12 @@ class CubeImage(Image):
         self,
         cube: Cube,
         bands: Array,
-        workspace: Workspace = SHARED,
+        workspace: Workspace | None = None,
         intact: Array | None = None,
         bridge_ranges: bool = False,
     ) -> None:
         _, cols, n_bands = cube.shape
+        workspace = workspace or default_workspace(cube.shape)
         super().__init__(cube, max(workspace.strip_values // (cols * n_bands), 1), workspace)
         self.bands = bands
         self.intact = intact
@@ -193,6 +194,10 @@ class CubeImage(Image):
         if cube.data.dtype.kind != "f" and cube.nodata is None:
             return True
         return self.intact is not None and bool(self.intact[self.bands].all())
+
+    def moved_to(self, workspace: Workspace) -> "CubeImage":
+        """Return the same image, with the strips and the budget of another workspace."""
+        return CubeImage(self.cube, self.bands, workspace, self.intact, self.bridge_ranges)
 
     def with_bands(self, bands: Array) -> "CubeImage":
         """Return the same image with another choice of bands."""

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,10 +114,28 @@ def run_steps(steps: Sequence[BaseEstimator], X: Any, methods: Sequence[str]) ->
     return Results(masked, [table] if last is None else [getattr(last, m)(table) for m in methods])
 
 
+def _run_in_parts(steps: Sequence[BaseEstimator], X: Any, method: str) -> Results:
+    """Do as `run_steps`, on many raw pixels a few strips at a time, so that memory is bounded."""
+    if not isinstance(X, Pixels) or not X.is_raw or len(X) * X.n_bands <= 2 * STRIP_VALUES:
+        return run_steps(steps, X, [method])
+    masked, outputs, answered = np.zeros(len(X), bool), [], []
+    with Workspace(STRIP_VALUES, CACHE_BYTES) as workspace:
+        X = X.with_images({n: image.moved_to(workspace) for n, image in X.raw_images().items()})
+        strips = [rows for _, _, rows in X.by_strip()]
+        parts = np.cumsum([len(rows) for rows in strips]) * X.n_bands // STRIP_VALUES
+        for _, part in groupby(zip(parts, strips, strict=True), key=itemgetter(0)):
+            rows = np.concatenate([rows for _, rows in part])
+            masked[rows], own = run_steps(steps, X[rows], [method])
+            outputs += own
+            answered.append(rows[~masked[rows]])
+    order = np.argsort(np.concatenate(answered), kind="stable")
+    return Results(masked, [np.concatenate(outputs)[order]] if outputs else [])
+
+
 def predict_rows(model: BaseEstimator, X: Any, check_input: bool = True) -> tuple[Array, Array]:
     """Return a class for each row, and which rows were masked; their class means nothing."""
-    masked, outputs = run_steps(
-        prediction_steps(model), match_input(model, X, check_input), ["predict"]
+    masked, outputs = _run_in_parts(
+        prediction_steps(model), match_input(model, X, check_input), "predict"
     )
     if not masked.any():
         return np.asarray(outputs[0]), masked

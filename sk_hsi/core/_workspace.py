@@ -1,5 +1,6 @@
 """Where computed strips of images wait, within a budget of memory."""
 
+import math
 import threading
 import weakref
 from collections import OrderedDict
@@ -59,3 +60,11 @@ class Workspace:
 
 
 SHARED = Workspace(strip_values=2**26, max_bytes=2**31)
+# The stages of a larger cube would push each other out of any cache, so it gets a small one.
+LARGE_CUBE = 2**27
+STREAMED = Workspace(strip_values=2**22, max_bytes=2**27)
+
+
+def default_workspace(shape: tuple[int, ...]) -> Workspace:
+    """Return the workspace for a cube of this shape."""
+    return SHARED if math.prod(shape) <= LARGE_CUBE else STREAMED

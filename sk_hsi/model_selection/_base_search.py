@@ -42,6 +42,7 @@ from ._cap import cap_rows
 from ._guards import Split, is_default_cv, safe_splits, untestable_classes
 from ._masked_scores import counting_masks
 from ._prefixes import Candidate, Job, Result, error_of
+from ._pruning import was_pruned
 from ._workers import local_parallelism
 
 
@@ -74,6 +75,9 @@ class BasePipelineSearch(BaseSearchCV):
         "max_per_group": [Interval(Integral, 1, None, closed="left"), None],
     }
     max_per_group: int | None = None
+    # Whether a candidate may be stopped before the last fold.
+    _prunes = False
+    twin_of_: list[int]
 
     predict = _matching_bands("predict")
     predict_proba = _matching_bands("predict_proba")
@@ -100,8 +104,14 @@ class BasePipelineSearch(BaseSearchCV):
         return X
 
     def _search(self, job: Job, splits: list[Split]) -> tuple[list[dict[str, Any]], list[Result]]:
-        """Return the candidates' parameters, and their results on each fold in turn."""
+        """Return the candidates' parameters, and their results on each fold in turn.
+
+        It also sets ``twin_of_``.
+        """
         raise NotImplementedError
+
+    def _metric(self) -> str | None:
+        return self.refit if isinstance(self.refit, str) else None
 
     def _with(self, params: dict[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(params, safe=False))
@@ -219,10 +229,15 @@ class BasePipelineSearch(BaseSearchCV):
         if self.return_train_score:
             keys.append("train_scores")
         scores = [{key: result[key] for key in keys} for result in results]
-        table = format_results(self, candidates, scores)
-        errors = [error_of(result) for result in results]
-        folds = (errors[i : i + self.n_splits_] for i in range(0, len(errors), self.n_splits_))
-        table["error"] = [next(filter(None, causes), None) for causes in folds]
+        with warnings.catch_warnings():
+            if self._prunes:
+                # Pruned candidates have no mean by design, and failures have their own warning.
+                warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
+            table = format_results(self, candidates, scores)
+        each = [results[i : i + self.n_splits_] for i in range(0, len(results), self.n_splits_)]
+        table["error"] = [next(filter(None, map(error_of, folds)), None) for folds in each]
+        if self._prunes:
+            table["pruned"] = np.array([was_pruned(folds, self._metric()) for folds in each])
         return table
 
     def _choose(self, metric: str) -> None:
@@ -263,7 +278,7 @@ class BasePipelineSearch(BaseSearchCV):
         return metric
 
     def leaderboard(self, metric: str | None = None) -> pd.DataFrame:
-        """Return the candidates, best first.
+        """Return the candidates, best first. Those that cannot differ are listed once.
 
         Parameters
         ----------
@@ -274,7 +289,8 @@ class BasePipelineSearch(BaseSearchCV):
         -------
         DataFrame
             ``rank``, ``score`` and its ``spread`` over the folds, one column for each parameter,
-            the ``seconds`` that one fit would take alone, and the cause of any ``error``.
+            the ``seconds`` that one fit took, and the cause of any ``error``.
+            A pruned candidate has no score, and "pruned" in place of an error.
         """
         check_is_fitted(self, "cv_results_")
         results, metric = self.cv_results_, self._ranking_metric(metric)
@@ -291,4 +307,12 @@ class BasePipelineSearch(BaseSearchCV):
             board[f"{name}_parameter" if taken else name] = column
         board["seconds"] = results["mean_fit_time"]
         board["error"] = [e.strip().splitlines()[-1] if e else "" for e in results["error"]]
+        if self._prunes:
+            board.loc[results["pruned"], "error"] = "pruned"
+        # A search without a refit may have no best candidate.
+        best, listed = getattr(self, "best_index_", None), pd.Series(self.twin_of_)
+        if best is not None:
+            listed = listed.replace(listed[best], best)
+        board = board.loc[listed == listed.index]
+        board = board.assign(rank=board["rank"].rank(method="min").astype(board["rank"].dtype))
         return board.sort_values("rank", kind="stable")

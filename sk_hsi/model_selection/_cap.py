@@ -1,13 +1,31 @@
 """A limit on the training pixels of each group."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_scalar
 
 from ..core._blocks import Array
 from ..core._classes import has_classes, turns
 from ..core._positions import groups_of
+
+# The support vector machine's time grows with the square of this.
+MAX_TRAINING_ROWS = 20_000
+
+
+def group_limit(max_per_group: int | str | None, groups: Array) -> int | None:
+    """Return the limit on each group's training rows, or None if no group is over it."""
+    sizes = np.sort(pd.Series(groups).value_counts(dropna=False).to_numpy())
+    if max_per_group == "auto":
+        # The most that the larger groups may each keep, once the smaller ones are taken whole.
+        left = MAX_TRAINING_ROWS - (sizes.cumsum() - sizes)
+        max_per_group = max(int(np.max(left // np.arange(len(sizes), 0, -1))), 1)
+    if max_per_group is None:
+        return None
+    limit = check_scalar(max_per_group, "max_per_group", Integral, min_val=1)
+    return limit if limit < sizes[-1] else None
 
 
 def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:

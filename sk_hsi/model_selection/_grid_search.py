@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from .._utils._progress import progress_bar
 from ._base_search import BasePipelineSearch
 from ._checkpoint import Checkpoint
 from ._guards import Split
-from ._prefixes import Candidate, Job, Result, branches, evaluate_fold
+from ._prefixes import Candidate, Job, Result, branches, evaluate_fold, first_twins
+from ._pruning import on_every_fold
 from ._workers import Keep, Workers
 
 Batch = dict[int, Candidate]
+# By candidate and fold.
+Results = dict[tuple[int, int], Result]
 
 
 def divide(candidates: Batch, n_parts: int) -> list[Batch]:
@@ -69,13 +73,16 @@ class PipelineSearchCV(BasePipelineSearch):
     Attributes
     ----------
     cv_results_ : dict
-        As in `GridSearchCV`, where times are those of the candidate run alone, and ``error`` holds
-        the traceback of each candidate that failed.
+        As in `GridSearchCV`, and ``error`` holds the traceback of each candidate that failed.
+        Times include shared leading steps; other shared work counts for the first to need it.
     best_estimator_, best_index_, best_params_, best_score_
         As in `GridSearchCV`.
     cv_ : splitter
     n_resumed_ : int
         How many scores, one for each candidate and fold, came from the checkpoint.
+    twin_of_ : list of int
+        For each candidate, the first one whose scores cannot differ from its own. Such twins are
+        fitted once.
     capped_rows_ : ndarray or None
         The rows that ``max_per_group`` left for the refit; None if no row was left out.
     untestable_classes_ : ndarray
@@ -138,7 +145,8 @@ class PipelineSearchCV(BasePipelineSearch):
         if not grid:
             raise ValueError("The grid has no candidates.")
         candidates = {number: self._candidate(params, job) for number, params in enumerate(grid)}
-        results, keep = {}, None
+        results: Results = {}
+        keep = None
         if self.checkpoint is not None:
             checkpoint = Checkpoint(
                 self.checkpoint,
@@ -149,25 +157,48 @@ class PipelineSearchCV(BasePipelineSearch):
             )
             results, keep = checkpoint.resume(job.train_scores), checkpoint.add
         self.n_resumed_ = len(results)
-        unfinished = {}
-        for fold in range(len(splits)):
-            if batch := {n: one for n, one in candidates.items() if (n, fold) not in results}:
-                unfinished[fold] = batch
-        with progress_bar("Searching", len(grid) * len(splits), self.progress) as advance:
-            advance(len(results))
-            for number, fold, result in self._results(job, splits, unfinished, keep):
-                results[number, fold] = result
+        self.twin_of_ = first_twins(list(candidates.values()))
+        distinct = {number: candidates[number] for number in sorted(set(self.twin_of_))}
+        n_folds, (job, splits) = len(splits), self._sample(job, splits)
+        with progress_bar("Searching", len(distinct) * n_folds, self.progress) as advance:
+            advance(sum(number in distinct for number, _ in results))
+            for number, fold in self._fill(job, splits, distinct, results, keep):
                 advance(1)
                 if self.verbose:
-                    print(f"[CV {fold + 1}/{len(splits)}] {grid[number]}: {result['test_scores']}")
-        return grid, [results[n, fold] for n in candidates for fold in range(len(splits))]
+                    scores = results[number, fold]["test_scores"]
+                    print(f"[CV {fold + 1}/{n_folds}] {grid[number]}: {scores}")
+        listed = []
+        for number in self.twin_of_:
+            run = [results[number, fold] for fold in range(n_folds) if (number, fold) in results]
+            listed += on_every_fold(run, n_folds)
+        return grid, listed
 
-    def _results(
-        self, job: Job, splits: list[Split], batches: dict[int, Batch], keep: Keep | None
-    ) -> Iterator[tuple[int, int, Result]]:
-        if not batches:
+    def _sample(self, job: Job, splits: list[Split]) -> tuple[Job, list[Split]]:
+        """Return the data and the folds on which the candidates are compared."""
+        return job, splits
+
+    def _next_round(
+        self, numbers: list[int], splits: list[Split], results: Results
+    ) -> dict[int, list[int]]:
+        """Return the candidates to run next on each fold; nothing ends the search."""
+        missing = {f: [n for n in numbers if (n, f) not in results] for f in range(len(splits))}
+        return {fold: waiting for fold, waiting in missing.items() if waiting}
+
+    def _fill(
+        self, job: Job, splits: list[Split], candidates: Batch, results: Results, keep: Keep | None
+    ) -> Iterator[tuple[int, int]]:
+        """Add to ``results`` round by round, and yield the key of each new one."""
+        next_round = partial(self._next_round, list(candidates), splits, results)
+        if not next_round():
             return
         with Workers((job, splits), self.n_jobs, self.pre_dispatch) as workers:
-            n_parts = math.ceil(workers.n_workers / len(batches))
-            tasks = [(part, fold) for fold in batches for part in divide(batches[fold], n_parts)]
-            yield from workers.run(_run, tasks, keep)
+            while waiting := next_round():
+                n_parts = math.ceil(workers.n_workers / len(waiting))
+                tasks = [
+                    (part, fold)
+                    for fold, numbers in waiting.items()
+                    for part in divide({n: candidates[n] for n in numbers}, n_parts)
+                ]
+                for number, fold, result in workers.run(_run, tasks, keep):
+                    results[number, fold] = result
+                    yield number, fold

@@ -69,6 +69,11 @@ class WrongWhereMasked(FrozenEstimator):
         return size * (2 * (chosen[:, 1] if len(classes) == 2 else chosen) - 1)
 
 
+def accuracy_with_masks(model: BaseEstimator, X: Any, y: Array) -> float:
+    """Return the accuracy. Our searches pass a model that is wrong on the rows that it masks."""
+    return float(np.mean(model.predict(X) == y))
+
+
 def counting_masks(
     model: BaseEstimator, masked: Array, y: ArrayLike | None = None
 ) -> BaseEstimator:

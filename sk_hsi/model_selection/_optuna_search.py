@@ -1,14 +1,12 @@
 """A search that lets Optuna choose which candidates are worth their time."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import check_random_state
 
 from .._utils._progress import progress_bar
@@ -16,10 +14,11 @@ from ..core._sklearn import HasMethods, Interval, StrOptions
 from ._base_search import BasePipelineSearch
 from ._fingerprint import fingerprint
 from ._guards import Split
-from ._prefixes import Job, Result
+from ._prefixes import Job, Result, first_twins, score_of
+from ._pruning import on_every_fold
 from ._space import Space
 from ._study import Outcome, Trials, open_study, reading_study
-from ._trials import TrialScorer, run_trial, score_of
+from ._trials import TrialScorer, run_trial
 from ._workers import Workers
 
 # How many trials must have run every fold before any is pruned.
@@ -41,20 +40,6 @@ def pruning_thresholds(outcomes: list[Outcome], n_folds: int) -> list[float]:
         means = [[np.mean(scores[: fold + 1]) for fold in range(n_folds)] for scores in whole]
         thresholds[judged] = np.median(means, axis=0)[judged]
     return thresholds.tolist()
-
-
-def _on_every_fold(results: list[Result], n_folds: int) -> list[Result]:
-    """Give the folds that a trial did not run no score, its mean times, and the cause."""
-    rest = dict(results[-1])
-    for key, value in results[-1].items():
-        if key.endswith("_scores"):
-            rest[key] = dict.fromkeys(value, np.nan) if isinstance(value, dict) else np.nan
-        elif key.endswith("_time"):
-            rest[key] = np.mean([result[key] for result in results])
-    return [
-        *map(dict, results),
-        *({**rest, "skipped": True} for _ in range(n_folds - len(results))),
-    ]
 
 
 class OptunaPipelineSearchCV(BasePipelineSearch):
@@ -132,6 +117,7 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
         "cache_size": [Interval(Real, 0, None, closed="left")],
         "random_state": ["random_state"],
     }
+    _prunes = True
 
     def __init__(
         self,
@@ -205,8 +191,10 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
         outcomes = trials.finished()
         if not outcomes:
             raise ValueError("Other processes took all of n_trials, and none has finished yet.")
-        results = [r for one in outcomes for r in _on_every_fold(one.results, len(splits))]
-        return [space.params(outcome.decisions) for outcome in outcomes], results
+        results = [r for one in outcomes for r in on_every_fold(one.results, len(splits))]
+        tried = [space.params(outcome.decisions) for outcome in outcomes]
+        self.twin_of_ = first_twins([self._candidate(params, job) for params in tried])
+        return tried, results
 
     def _fingerprints(self, job: Job, splits: list[Split], space: Space) -> dict[str, str]:
         parts = {
@@ -217,9 +205,6 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
             "scoring": (self.scoring, self._metric(), self.error_score, self.return_train_score),
         }
         return {} if self.storage is None else {k: fingerprint(v) for k, v in parts.items()}
-
-    def _metric(self) -> str | None:
-        return self.refit if isinstance(self.refit, str) else None
 
     def _run_round(self, trials: Trials, workers: Workers, n_trials: int) -> None:
         """Run a trial on each worker. Waiting for all keeps the search independent of timing."""
@@ -242,31 +227,9 @@ class OptunaPipelineSearchCV(BasePipelineSearch):
             for trial in running.values():
                 trials.abandon(trial)
 
-    def _tabulate(self, candidates: list[dict[str, Any]], results: list[Result]) -> dict[str, Any]:
-        with warnings.catch_warnings():
-            # Pruned trials have no mean by design, and failures have a warning of their own.
-            warnings.filterwarnings("ignore", "One or more of the (test|train) scores")
-            table = super()._tabulate(candidates, results)
-        trials = (results[i : i + self.n_splits_] for i in range(0, len(results), self.n_splits_))
-        table["pruned"] = np.array([self._was_pruned(folds) for folds in trials])
-        return table
-
-    def _was_pruned(self, folds: list[Result]) -> bool:
-        run = [score_of(result, self._metric()) for result in folds if "skipped" not in result]
-        return len(run) < len(folds) and not np.isnan(run).any()
-
     def _choose(self, metric: str) -> None:
         if np.isnan(self.cv_results_[f"mean_test_{metric}"]).all():
             raise ValueError("No trial has a score on every fold. Try error_score='raise'.")
         super()._choose(metric)
         if self.cv_results_["pruned"][self.best_index_]:
             raise ValueError("refit chose a pruned trial. Skip NaN scores, as np.nanargmax does.")
-
-    def leaderboard(self, metric: str | None = None) -> pd.DataFrame:
-        """Return the trials, best first, as `PipelineSearchCV.leaderboard` does.
-
-        A pruned trial has no score, and "pruned" in place of an error.
-        """
-        board = super().leaderboard(metric)
-        board.loc[self.cv_results_["pruned"][board.index], "error"] = "pruned"
-        return board

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from traceback import format_exc
@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._utils._shared_work import SharedWork, offering
 from ..core._blocks import Array
 from ..core._pixels import Pixels
 from ..core._routing import Sources, step_sources
@@ -30,9 +31,10 @@ from ..core._sklearn import (
     take_rows,
 )
 from ..core._training import Training
-from ..core._walk import active_steps
+from ..core._walk import active_steps, may_mask
+from ..preprocessing._bands import keeps_every_band
 from ._guards import Split
-from ._masked_scores import counting_masks
+from ._masked_scores import accuracy_with_masks, counting_masks
 
 # What scikit-learn's own searches record for one candidate on one fold.
 Result = dict[str, Any]
@@ -67,6 +69,18 @@ def error_of(result: Result) -> str | None:
     return result["fit_error"] or result.get("score_error")
 
 
+def score_of(result: Result, metric: Any) -> float:
+    """Return the score that the search maximises."""
+    scores = result["test_scores"]
+    if not isinstance(scores, dict):
+        return float(scores)
+    if not isinstance(metric, str) or metric not in scores:
+        raise ValueError(
+            f"With several metrics, refit must name one of {list(scores)} to maximise."
+        )
+    return float(scores[metric])
+
+
 @dataclass
 class Job:
     """What all the folds of a search share."""
@@ -94,7 +108,8 @@ class Job:
 class Candidate:
     """An unfitted estimator as a list of steps, each with a key that is equal for equal steps.
 
-    An estimator that cannot be divided into steps is a single step.
+    An estimator that cannot be divided into steps is a single step. Candidates of the same
+    ``identity`` are twins: their scores cannot differ.
     """
 
     def __init__(self, estimator: Any, job: Job) -> None:
@@ -106,13 +121,25 @@ class Candidate:
         self.divided = sources is not None
         self.steps = active_steps(estimator) if self.divided else [("", estimator)]
         self.sources = sources or [{name: name for name in job.fit_params}]
+        by_predictions = self.divided and _needs_only_predictions(job.scorer, job.score_params)
+        if by_predictions and isinstance(job.X, Pixels):
+            kept = [n for n, (_, step) in enumerate(self.steps[:-1]) if not keeps_every_band(step)]
+            self.steps = [self.steps[n] for n in [*kept, -1]]
+            self.sources = [self.sources[n] for n in [*kept, -1]]
         # A precomputed kernel is cut into other folds than a table, so the two share no step.
-        self.keys = [(self.pairwise, joblib.hash(cloudpickle.dumps(step))) for step in self.steps]
+        self.keys = [
+            (self.pairwise, tuple(own.items()), joblib.hash(cloudpickle.dumps(step)))
+            for (_, step), own in zip(self.steps, self.sources, strict=True)
+        ]
+        # A user's own scorer sees the whole pipeline, with the names of its steps.
+        self.identity = tuple(self.keys), None if by_predictions else tuple(dict(self.steps))
 
-    def advance(self, stage: "Stage") -> "Stage":
+    def advance(self, stage: "Stage", work: SharedWork | None = None) -> "Stage":
         """Fit the step that follows a stage."""
         depth = len(stage.fitted)
-        return stage.after(self.steps[depth][1], self.sources[depth], depth + 1 == len(self.steps))
+        step = clone(self.steps[depth][1])
+        with offering(step, work or SharedWork([step])):
+            return stage.after(step, self.sources[depth], depth + 1 == len(self.steps))
 
     def assemble(self, fitted: tuple[Any, ...]) -> Any:
         """Return the whole estimator, made of these fitted steps."""
@@ -122,6 +149,12 @@ class Candidate:
         pipeline = copy.copy(self.estimator)
         pipeline.steps = [(name, by_name.get(name, step)) for name, step in pipeline.steps]
         return pipeline
+
+
+def first_twins(candidates: Sequence[Candidate]) -> list[int]:
+    """Return for each candidate the number of the first that is its twin, which may be its own."""
+    firsts: dict[Hashable, int] = {}
+    return [firsts.setdefault(one.identity, number) for number, one in enumerate(candidates)]
 
 
 @dataclass
@@ -146,7 +179,7 @@ class Stage:
 
     def after(self, step: Any, sources: Sources, is_last: bool) -> "Stage":
         """Fit a step, and return the stage that follows."""
-        step, scored, start = clone(step), self.scored, perf_counter()
+        scored, start = self.scored, perf_counter()
         training = self.training.through(step, sources, is_last)
         fitted_at = perf_counter()
         if is_last:
@@ -164,7 +197,7 @@ def _needs_only_predictions(scorer: Any, params: dict[str, Any]) -> bool:
     if isinstance(scorer, PassthroughScorer):
         # The pipeline's own score method routes the metadata to its last step.
         return not (params and routing_enabled())
-    return isinstance(scorer, BaseScorer)
+    return isinstance(scorer, BaseScorer) or scorer is accuracy_with_masks
 
 
 def _try_scorer(job: Job, *arguments: Any, **params: Any) -> tuple[Any, str | None]:
@@ -222,6 +255,24 @@ def branches(candidates: Mapping[int, Candidate], depth: int) -> list[dict[int, 
     return list(groups.values())
 
 
+def _with_shared_work(
+    candidates: Mapping[int, Candidate], depth: int
+) -> list[tuple[dict[int, Candidate], SharedWork]]:
+    """Return the `branches`, those of one class of step together and with the work they share."""
+    kinds: dict[Any, list[dict[int, Candidate]]] = defaultdict(list)
+    for group in branches(candidates, depth):
+        first = next(iter(group.values()))
+        step = first.steps[depth][1]
+        # A step that masks would train on rows of its own.
+        alone = len(kinds) if may_mask(step) else None
+        kinds[type(step), tuple(first.sources[depth].items()), alone].append(group)
+    found = []
+    for groups in kinds.values():
+        work = SharedWork([next(iter(group.values())).steps[depth][1] for group in groups])
+        found += [(group, work) for group in groups]
+    return found
+
+
 def first_stage(job: Job, candidate: Candidate, split: Split) -> Stage:
     """Return a fold's rows before any step. Of a precomputed kernel, the training columns."""
     estimator, train = candidate.estimator, split[0]
@@ -244,17 +295,17 @@ def evaluate_fold(
     for pairwise in (False, True):
         if alike := {n: one for n, one in candidates.items() if one.pairwise == pairwise}:
             stage = first_stage(job, next(iter(alike.values())), split)
-            waiting.append((stage, branches(alike, 0)))
+            waiting.append((stage, _with_shared_work(alike, 0)))
     while waiting:
         stage, siblings = waiting.pop()
-        group = siblings.pop(0)
+        group, work = siblings.pop(0)
         if siblings:
             waiting.append((stage, siblings))
             stage = stage.private_copy()
         candidate, depth = next(iter(group.values())), len(stage.fitted)
         is_last = depth + 1 == len(candidate.steps)
         try:
-            stage = candidate.advance(stage)
+            stage = candidate.advance(stage, work)
         except Exception:
             if job.error_score == "raise":
                 raise
@@ -264,4 +315,4 @@ def evaluate_fold(
         if is_last:
             yield from ((n, score_stage(job, one, stage, split)) for n, one in group.items())
         else:
-            waiting.append((stage, branches(group, depth + 1)))
+            waiting.append((stage, _with_shared_work(group, depth + 1)))

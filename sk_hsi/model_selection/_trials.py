@@ -13,7 +13,17 @@ import numpy as np
 
 from ..core._pixels import Pixels
 from ._guards import Split
-from ._prefixes import Candidate, Job, Result, Stage, failed, first_stage, score_stage
+from ._prefixes import (
+    Candidate,
+    Job,
+    Result,
+    Stage,
+    error_of,
+    failed,
+    first_stage,
+    score_of,
+    score_stage,
+)
 
 # Charged on top of each stage for its fitted step, so that tiny tables cannot pile up.
 ENTRY_BYTES = 2**16
@@ -66,18 +76,6 @@ class StageCache:
         return self._requests[prefix] * seconds / size
 
 
-def score_of(result: Result, metric: Any) -> float:
-    """Return the score that the search maximises."""
-    scores = result["test_scores"]
-    if not isinstance(scores, dict):
-        return float(scores)
-    if not isinstance(metric, str) or metric not in scores:
-        raise ValueError(
-            f"With several metrics, refit must name one of {list(scores)} to maximise."
-        )
-    return float(scores[metric])
-
-
 class TrialScorer:
     """What a process needs in order to score trials."""
 
@@ -86,6 +84,7 @@ class TrialScorer:
         self.splits = splits
         self.metric = metric
         self.cache = StageCache(cache_bytes)
+        self.known: dict[Hashable, Result] = {}
         self.token = uuid4()
         self.is_copy = False
 
@@ -95,6 +94,8 @@ class TrialScorer:
     def score_fold(self, candidate: Candidate, fold: int) -> Result:
         """Score a candidate on one fold, from the longest of its prefixes that is held."""
         job, split = self.job, self.splits[fold]
+        if (twin := self.known.get((fold, candidate.identity))) is not None:
+            return twin
         prefixes = [(fold, *candidate.keys[:depth]) for depth in range(1, len(candidate.keys))]
         stage = self.cache.longest(prefixes) or first_stage(job, candidate, split)
         try:
@@ -107,7 +108,10 @@ class TrialScorer:
             if job.error_score == "raise":
                 raise
             return failed(job, format_exc())
-        return score_stage(job, candidate, stage, split)
+        result = score_stage(job, candidate, stage, split)
+        if not error_of(result):
+            self.known[fold, candidate.identity] = result
+        return result
 
     def score_trial(self, candidate: Candidate, thresholds: Sequence[float]) -> list[Result]:
         """Score fold after fold, for as long as the mean so far reaches its threshold."""

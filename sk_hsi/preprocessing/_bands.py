@@ -86,3 +86,8 @@ class BandSelector(MaskedColumns):
 
     def _columns(self, X: Pixels) -> Columns:
         return super()._columns(X)._replace(wavelengths=self.wavelengths_)
+
+
+def keeps_every_band(step: object) -> bool:
+    """Tell whether a step is a `BandSelector` that was given nothing to select."""
+    return type(step) is BandSelector and all(v is None for v in step.get_params().values())

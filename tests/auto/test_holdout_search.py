@@ -6,6 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 import sk_hsi as hsi
 from sk_hsi.auto import _holdout_search
 from sk_hsi.auto._holdout_split import held_out_rows
+from sk_hsi.model_selection import _cap
 
 BAYES = {"pipeline": [{"scatter": ["none", "SNV"], "classifier": "GaussianNB"}]}
 DIAGNOSED = {"pipeline": [{"diagnosis": [False, True], "classifier": "GaussianNB"}]}
@@ -120,7 +121,7 @@ def test_a_table_that_cannot_be_searched(classes, space, message):
 def test_training_is_capped_and_the_test_is_not(monkeypatch):
     X, y, groups = table([0, 1] * 6, size=50)
     keep = (groups > 1) | (np.arange(len(y)) % 10 == 0)
-    monkeypatch.setattr(_holdout_search, "MAX_TRAINING_ROWS", 215)
+    monkeypatch.setattr(_cap, "MAX_TRAINING_ROWS", 215)
     outcome = hsi.holdout_search(X[keep], y[keep], groups=groups[keep], space=BAYES)
     assert outcome.max_per_group == 20
     assert outcome.model[-1].class_count_.sum() == 2 * 5 + 10 * 20

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import sk_hsi as hsi
+from sk_hsi.core import _runner
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
@@ -162,3 +163,15 @@ def test_a_saved_model_brings_its_class_names(potato_pixels, tmp_path):
     report = hsi.holdout_report(hsi.load_model(tmp_path / "model.skops"), X[new], y[new])
     assert report.overall_accuracy == model.score(X[new], y[new])
     assert report.class_names == [f"grade {k}" for k in report.classes]
+
+
+def test_many_rows_are_predicted_in_parts_with_the_same_result(potato_pixels, monkeypatch):
+    X, y, _ = potato_pixels
+    steps = hsi.ExposureFilter(), hsi.BackgroundRemover(), hsi.MNF(3), hsi.MorphologicalProfile()
+    model = make_pipeline(*steps, hsi.PLSDAClassifier(4)).fit(X, y)
+    everywhere = hsi.to_pixels([image.cube for image in X.images.values()])
+    shuffled = everywhere[np.random.default_rng(0).permutation(len(everywhere))]
+    labels, masked = _runner.predict_rows(model, shuffled)
+    assert 0 < masked.mean() < 1
+    monkeypatch.setattr(_runner, "STRIP_VALUES", 2_000)
+    np.testing.assert_array_equal(_runner.predict_rows(model, shuffled), (labels, masked))
