@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from matplotlib import colormaps
 from numba.core.caching import _CacheLocator
+from scipy.special import expit
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sk_hsi as hsi
 from sk_hsi._utils._threads import kernel
@@ -40,7 +41,9 @@ def test_predict_imports_only_what_it_needs_and_leaves_skops_whole(tmp_path):
     steps = hsi.SNV(), StandardScaler(), hsi.PLSDAClassifier(2)
     model = make_pipeline(*steps).fit(cube.reshape(20, 3), np.arange(20) % 2)
     hsi.save_model(model, tmp_path / "usual")
-    hsi.save_model(make_pipeline(PCA(2)).fit(np.eye(3)), tmp_path / "other")
+    hsi.save_model(
+        make_pipeline(PCA(2), FunctionTransformer(expit)).fit(np.eye(3)), tmp_path / "other"
+    )
     model.function = len
     hsi.save_model(model, tmp_path / "odd", trusted=[len])
     hsi.write_cube(tmp_path / "cube.tif", cube)
@@ -60,7 +63,7 @@ else:
 assert "skops.io" not in sys.modules
 other = hsi.load_model("other")
 import skops.io
-assert skops.io.get_untrusted_types(data=skops.io.dumps(type(other[0])())) == []
+assert skops.io.get_untrusted_types(data=skops.io.dumps([type(other[0])(), other[1].func])) == []
 assert not {"torch", "dask"} & {*sys.modules}
 assert all(module for name, module in sys.modules.items() if name.startswith("sklearn"))
 """

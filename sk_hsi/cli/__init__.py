@@ -5,6 +5,7 @@ that help is instant.
 """
 
 import gc
+import threading
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +18,9 @@ from ._output import with_plain_errors
 from ._predict import predict
 from ._preprocess import preprocess
 from ._search import search
+
+# About how long the imports of a command take.
+START_SECONDS = 3
 
 app = typer.Typer(
     add_completion=False,
@@ -65,6 +69,10 @@ def main() -> None:
     # Imports create many long-lived objects. The garbage collector would scan them during the
     # imports and again at exit, which takes much of a short command's time.
     gc.set_threshold(50_000, 3, 3)
+    gc.disable()
+    restart = threading.Timer(START_SECONDS, gc.enable)
+    restart.daemon = True
+    restart.start()
     try:
         app(prog_name="sk-hsi")
     finally:

@@ -1,4 +1,8 @@
-"""Import skops quickly. To list the estimators that it trusts, it imports all of scikit-learn."""
+"""Import skops quickly.
+
+To list what it trusts, skops imports all of scikit-learn, and searches every loaded module for each
+of SciPy's special functions. That takes far longer than loading and applying a small model.
+"""
 
 import sys
 import threading
@@ -9,6 +13,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import scipy.special
 import sklearn.utils
 from sklearn.pipeline import Pipeline
 
@@ -39,18 +44,24 @@ def whole_skops() -> ModuleType:
 
 
 @contextmanager
-def _listing_usual_estimators() -> Iterator[None]:
-    list_all = sklearn.utils.all_estimators
-    sklearn.utils.all_estimators = lambda: [(kind.__name__, kind) for kind in USUAL_ESTIMATORS]
+def _replaced(module: ModuleType, name: str, value: object) -> Iterator[None]:
+    namespace = vars(module)
+    before = {name: namespace[name]} if name in namespace else {}
+    namespace[name] = value
     try:
         yield
     finally:
-        sklearn.utils.all_estimators = list_all
+        del namespace[name]
+        namespace.update(before)
+
+
+def _usual_estimators() -> list[tuple[str, type]]:
+    return [(kind.__name__, kind) for kind in USUAL_ESTIMATORS]
 
 
 @cache
 def _strict_skops() -> ModuleType:
-    """Import a private copy of skops that trusts only the usual ones among those estimators.
+    """Import a private copy of skops that trusts only the usual estimators, and nothing of SciPy.
 
     It makes every check that the whole one makes. It is taken out of ``sys.modules`` again, so
     any other import of skops gives the whole one.
@@ -59,7 +70,10 @@ def _strict_skops() -> ModuleType:
         if "skops.io" in sys.modules:
             return import_module("skops.io")
         try:
-            with _listing_usual_estimators():
+            with (
+                _replaced(sklearn.utils, "all_estimators", _usual_estimators),
+                _replaced(scipy.special, "__dir__", list),
+            ):
                 return import_module("skops.io")
         finally:
             for name in list(sys.modules):
@@ -69,5 +83,5 @@ def _strict_skops() -> ModuleType:
 
 def skops_for(names: set[str]) -> ModuleType:
     """Return a skops that knows whether it trusts each of these types."""
-    stock = {name for name in names if name.startswith("sklearn.")}
+    stock = {name for name in names if name.startswith(("sklearn.", "scipy."))}
     return _strict_skops() if stock <= set(map(type_name, USUAL_ESTIMATORS)) else whole_skops()
