@@ -13,7 +13,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from .._utils._threads import kernel, parallel_map
 from ..core._blocks import Array, as_float
 from ._lanes import LANES
-from ._tree_growth import Rules, Tree, allocate, grow
+from ._tree_arrays import Rules, Tree, allocate
+from ._tree_growth import grow
 
 # float32 holds every whole number up to this.
 MAX_RANK = 2**24

@@ -2,6 +2,7 @@
 
 Numba vectorises long loops only. LLVM turns these operations into whichever instructions the
 processor has. They work inside a kernel alone, on C-ordered arrays, and check no index.
+Numba's cache notices changes to a kernel's own file only, so clear it after editing this one.
 """
 
 import operator
@@ -15,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, LANES)
 
 # An intrinsic returns its signature, and a function that emits its instructions.
 Definition = tuple[Any, Callable[..., Any]]
@@ -37,9 +39,9 @@ def _data(context: Any, builder: Any, array_type: types.Array, array: Any) -> An
     return context.make_array(array_type)(context, builder, array).data
 
 
-def _row(context: Any, builder: Any, signature: Any, args: Any, vector: ir.VectorType) -> Any:
+def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = _data(context, builder, signature.args[0], args[0])
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [args[1]])
+    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [args[1]])
 
 
 @intrinsic
@@ -47,20 +49,17 @@ def load(typing: Any, table: types.Array, row: types.Integer) -> Definition:
     """Return a row of a float32 table that is ``LANES`` wide."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_row(context, builder, signature, args, _FLOATS), align=4)
+        return builder.load(_row(context, builder, signature, args), align=4)
 
     return _lanes(table, types.intp), emit
 
 
 @intrinsic
 def store(typing: Any, table: types.Array, row: types.Integer, lanes: types.Type) -> Definition:
-    """Write a row of a float32 table, or truncate the values into a row of a uint32 table."""
+    """Write a row of such a table."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = args[2]
-        if table.dtype == types.uint32:
-            values = builder.fptosi(values, ir.VectorType(_INDEX, LANES))
-        builder.store(values, _row(context, builder, signature, args, values.type), align=4)
+        builder.store(args[2], _row(context, builder, signature, args), align=4)
 
     return types.void(table, types.intp, _lanes), emit
 
@@ -83,12 +82,38 @@ def gather(typing: Any, X: types.Array, start: types.Integer, offsets: types.Arr
 
 
 @intrinsic
+def add_at(
+    typing: Any,
+    table: types.Array,
+    first: types.Integer,
+    rows: types.Type,
+    value: types.Float,
+    n_lanes: types.Integer,
+) -> Definition:
+    """Add to ``table[first + int(rows[lane]), lane]`` in ``n_lanes`` lanes, or up to 3 more."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = builder.bitcast(
+            _row(context, builder, signature, args), ir.FloatType().as_pointer()
+        )
+        offsets = builder.mul(builder.fptosi(args[2], _INDICES), _INDICES([LANES] * LANES))
+        for group in range(0, LANES, 4):
+            with builder.if_then(builder.icmp_signed(">", args[4], args[4].type(group))):
+                for lane in map(_INDEX, range(group, group + 4)):
+                    offset = builder.zext(builder.extract_element(offsets, lane), ir.IntType(64))
+                    place = builder.gep(builder.gep(start, [lane]), [offset])
+                    builder.store(builder.fadd(builder.load(place), args[3]), place)
+
+    return types.void(table, types.intp, _lanes, types.float32, types.intp), emit
+
+
+@intrinsic
 def splat(typing: Any, value: types.Number) -> Definition:
     """Return a number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(_FLOATS(ir.Undefined), args[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+        return builder.shuffle_vector(first, first, _INDICES(None))
 
     return _lanes(types.float32), emit
 

@@ -20,7 +20,7 @@ from .._linalg._forest_growth import (
     tree_seeds,
 )
 from .._linalg._magnify import magnifications, magnify
-from .._linalg._tree_growth import Tree
+from .._linalg._tree_arrays import Tree
 from .._utils._shared_work import shared_work
 from .._utils._threads import parallel_map, take_threads
 from ..core._blocks import Array

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._linalg._forest_growth import as_float32
-from .._linalg._tree_growth import Tree
+from .._linalg._tree_arrays import Tree
 from .._utils._threads import kernel
 from ..core._blocks import MAX_TASKS, Array, float_dtype, map_rows, rows_per_block
 
