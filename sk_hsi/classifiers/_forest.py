@@ -232,7 +232,7 @@ class ForestClassifier(Classifier):
         return trees
 
     def _shared_ranks(self, X: Array) -> Array:
-        return shared_work(self).get("ranks", lambda: band_ranks(X))
+        return shared_work(self).get(("ranks", X.shape), lambda: band_ranks(X))
 
     def _map_trees(self, grow: Callable[[int], Tree], seeds: Sequence[int]) -> list[Tree]:
         if self.n_jobs is None and not self.verbose:
