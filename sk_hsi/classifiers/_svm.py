@@ -38,8 +38,8 @@ class SVMClassifier(Classifier):
     shrinking : bool, default=True
     tol : float, default=0.001
     cache_size : float, default=200
-        Megabytes for the kernel of a pair of classes. A larger pair is solved in parts. Training
-        takes up to twice this much in each thread, and as much once more for all threads.
+        Training holds up to twice this many megabytes of the kernel in each thread, and this many
+        more for all threads. A pair of classes whose kernel does not fit is solved in parts.
     class_weight : dict, "balanced" or None, default=None
     verbose : bool, default=False
     max_iter : int, default=-1
@@ -124,9 +124,10 @@ class SVMClassifier(Classifier):
 
     def _row_weights(self, numbers: Array, weights: Array | None) -> Array:
         """Set ``class_weight_``, and return what multiplies ``C`` for each row."""
-        self.class_weight_ = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self.classes_[numbers]
-        )
+        self.class_weight_ = np.ones(len(self.classes_))
+        if self.class_weight is not None:
+            y = self.classes_[numbers]
+            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
         weights = self.class_weight_[numbers] * (1 if weights is None else weights)
         empty = self.classes_[np.bincount(numbers, weights) <= 0]
         if len(empty):

@@ -27,6 +27,14 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         return [function(items[0])]
 
 
+def transposed(block: Array) -> Array:
+    """Return a contiguous transpose, copied in stripes that fit in the processor's cache."""
+    out = np.empty(block.shape[::-1], block.dtype)
+    for start in range(0, len(block), TILE_ROWS):
+        out[:, start : start + TILE_ROWS] = block[start : start + TILE_ROWS].T
+    return out
+
+
 class Gram:
     """The kernel among the rows ``order`` of ``X``, which are numbered from 0 in that order.
 

@@ -21,8 +21,8 @@ class Options(NamedTuple):
 
     @property
     def max_rows(self) -> int:
-        """The most rows whose kernel fits in the cache."""
-        return min(max(int(self.cache_values**0.5), SAMPLE_ROWS), MAX_ROWS)
+        """The most rows whose kernel is held at once."""
+        return min(max(int((1.5 * self.cache_values) ** 0.5), 2 * SAMPLE_ROWS), MAX_ROWS)
 
 
 def untrained(sizes: Array, places: Array, bounds: Array) -> Pairs:
@@ -39,7 +39,7 @@ def untrained(sizes: Array, places: Array, bounds: Array) -> Pairs:
 def solve_whole(gram: Gram, blocks: Blocks, pairs: Pairs, options: Options) -> None:
     """Train the pairs in place, on blocks that hold all of their kernel."""
     n_rows = int((pairs.edges[2::2] - pairs.edges[:-1:2]).max())
-    cache = np.empty(max(min(n_rows**2, options.cache_values), 2 * n_rows), np.float32)
+    cache = np.empty(max(min(n_rows**2, options.cache_values // 4), 2 * n_rows), np.float32)
     pair = 0
     while pair < len(pairs.n_iter):
         gram.check_cancelled()
@@ -53,18 +53,17 @@ def _solve_part(
 ) -> Pairs:
     """Train the chosen rows of one pair, with their bounds scaled, while the others stay fixed."""
     split = np.searchsorted(chosen, pair.edges[1])
-    first, second = rows[chosen[:split]], rows[chosen[split:]]
     part = Pairs(
         np.array([0, split, len(chosen)]),
-        np.concatenate([np.arange(len(side), dtype=np.uint32) for side in (first, second)]),
+        np.arange(len(chosen), dtype=np.uint32),
         pair.lower[chosen] * scale,
         pair.upper[chosen] * scale,
         pair.coefs[chosen],
         pair.residuals[chosen],
         pair.n_iter.copy(),
     )
-    blocks = Blocks(gram.block(first), gram.block(first, second), gram.block(second))
-    solve_whole(gram, blocks, part, options)
+    block = gram.block(rows[chosen])
+    solve_whole(gram, Blocks(block, block, block, block), part, options)
     return part
 
 
@@ -92,12 +91,17 @@ def _working_set(pair: Pairs, size: int) -> Array:
     rising = np.where(pair.coefs < pair.upper, pair.residuals, -np.inf)
     falling = np.where(pair.coefs > pair.lower, -pair.residuals, -np.inf)
     intercept = intercepts(pair)[0]
-    urgency = np.maximum(rising - intercept, falling + intercept)
+    excess = np.maximum(rising - intercept, falling + intercept)
+    # The rows that exceed the intercept most lie together, and training on them alone overshoots.
+    # So those that exceed it are drawn at random, along with some that nearly do.
+    draws = np.random.default_rng(pair.n_iter[0]).random(len(excess))
+    urgency = np.minimum(excess, 0) + draws * excess[excess >= 0].mean()
     # Rows between their bounds must be able to give way to the others.
     free = np.flatnonzero(np.isfinite(rising + falling))
-    urgency[free] += np.ptp(urgency) * (len(free) < 0.75 * size)
+    if len(free) < 0.75 * size:
+        urgency[free] = np.inf
     for side in (rising, falling):
-        urgency[np.argpartition(side, -size // 16)[-size // 16 :]] = np.inf
+        urgency[np.argpartition(side, -size // 64)[-size // 64 :]] = np.inf
     return np.sort(np.argpartition(urgency, -size)[-size:])
 
 
@@ -107,7 +111,7 @@ def solve_in_parts(gram: Gram, rows: Array, pair: Pairs, options: Options) -> No
     This takes little memory, and little time if there are few support vectors.
     """
     chosen, gap = _sample(pair), 2.0
-    while gap >= options.tol and pair.n_iter[0] < options.max_iter:
+    while True:
         aim = options._replace(tol=max(0.9 * options.tol, 0.01 * gap))
         part = _solve_part(gram, rows, pair, chosen, aim)
         changes = part.coefs - pair.coefs[chosen]
@@ -121,6 +125,8 @@ def solve_in_parts(gram: Gram, rows: Array, pair: Pairs, options: Options) -> No
         pair.n_iter[:] = part.n_iter
         top, bottom = extremes(pair)
         gap = float(top[0] - bottom[0])
-        # At this size, a working set's kernel costs about as much as updating the other rows.
-        size = max(int((len(moved) * len(rows)) ** 0.5), SAMPLE_ROWS)
+        if gap < options.tol or pair.n_iter[0] >= options.max_iter:
+            return
+        # At this size, a working set's kernel costs somewhat less than updating the other rows.
+        size = max(int((len(moved) * len(rows) / 2) ** 0.5), SAMPLE_ROWS)
         chosen = _working_set(pair, min(size, options.max_rows, len(rows)))

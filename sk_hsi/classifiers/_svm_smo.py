@@ -18,8 +18,8 @@ from .._utils._threads import kernel
 from ..core._blocks import Array
 
 # A scan keeps a row's number in the low bits of its score, so that one integer maximum, which
-# vectorises, finds both. With this many rows, 8 bits of the score's mantissa remain.
-MAX_ROWS = 2**15
+# vectorises, finds both. With this many rows, 9 bits of the score's mantissa remain.
+MAX_ROWS = 2**14
 # Compiled code cannot be interrupted, so it returns after scanning about this many values.
 WORK_PER_CALL = 200_000_000
 STEPS_PER_SHRINKING = 64
@@ -28,10 +28,11 @@ GAP_PER_ROUND = 0.02
 
 
 class Blocks(NamedTuple):
-    """The float32 kernel within a first set of rows, from it to a second, and within the second."""
+    """The float32 kernel within a first set of rows, to a second, back, and within the second."""
 
     first: Array
     cross: Array
+    back: Array
     second: Array
 
 
@@ -39,7 +40,7 @@ class Pairs(NamedTuple):
     """The training state of some pairs of classes, whose rows lie end to end.
 
     Pair ``p`` has the rows from ``edges[2 * p]`` to ``edges[2 * p + 2]``, and its second class
-    begins halfway, at ``edges[2 * p + 1]``. ``places`` are the rows' numbers in their `Blocks`.
+    begins at ``edges[2 * p + 1]``. ``places`` are the rows' numbers in their `Blocks`.
     """
 
     edges: Array
@@ -51,25 +52,28 @@ class Pairs(NamedTuple):
     n_iter: Array
 
 
+class Tags(NamedTuple):
+    """The row numbers, and a mask of the bits above them. In int32 they keep a scan in int32."""
+
+    numbers: Array
+    high: np.int32
+
+
 @kernel
 def _read_line(blocks: Blocks, places: Array, split: int, row: int, out: Array) -> None:
     """Copy one row's kernel with all of ``places``, where the second class begins at ``split``."""
     place, later, later_out = places[row], places[split:], out[split:]
-    if row < split:
-        for k in range(split):
-            out[k] = blocks.first[place, places[k]]
-        for k in range(len(later)):
-            later_out[k] = blocks.cross[place, later[k]]
-    else:
-        for k in range(split):
-            out[k] = blocks.cross[places[k], place]
-        for k in range(len(later)):
-            later_out[k] = blocks.second[place, later[k]]
+    to_first = blocks.first[place] if row < split else blocks.back[place]
+    to_second = blocks.cross[place] if row < split else blocks.second[place]
+    for k in range(split):
+        out[k] = to_first[places[k]]
+    for k in range(len(later)):
+        later_out[k] = to_second[later[k]]
 
 
 @kernel
 def _update(
-    values: Array, rises: Array, line_i: Array, line_j: Array, step: float, shift: float, mask: int
+    values: Array, rises: Array, line_i: Array, line_j: Array, step: float, shift: float, tags: Tags
 ) -> int:
     """Apply a step to the residuals, and return the row with the largest that can rise."""
     best = np.int32(-(2**31))
@@ -78,14 +82,14 @@ def _update(
         values[k] = value
         bits = np.float32(value + rises[k]).view(np.int32)
         # Flipping the bits of a negative float makes the integers sort as the floats do.
-        ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-        best = max(best, np.int32((ordered & ~mask) | k))
-    return int(best & mask)
+        ordered = np.int32(bits ^ (np.int32(bits >> 31) & 0x7FFFFFFF))
+        best = max(best, np.int32((ordered & tags.high) | tags.numbers[k]))
+    return int(best & ~tags.high)
 
 
 @kernel
 def _partner(
-    values: Array, falls: Array, diagonal: Array, line: Array, i: int, mask: int
+    values: Array, falls: Array, diagonal: Array, line: Array, i: int, tags: Tags
 ) -> tuple[int, float]:
     """Return the row whose step with row ``i`` gains most, and the gap."""
     best, widest = np.int32(0), np.int32(0)
@@ -95,9 +99,10 @@ def _partner(
         curvature = max(own + diagonal[k] - np.float32(2) * line[k], np.float32(1e-12))
         # The floor keeps a gain that underflows ahead of the rows that gain nothing.
         gain = np.float32(slope * slope / curvature + np.float32(1e-37)).view(np.int32)
-        best = max(best, np.int32(((gain & ~mask) | k) if slope > 0 else 0))
+        tagged = np.int32((gain & tags.high) | tags.numbers[k])
+        best = max(best, tagged if slope > 0 else np.int32(0))
         widest = max(widest, np.float32(slope).view(np.int32))
-    return int(best & mask), float(np.int32(widest).view(np.float32))
+    return int(best & ~tags.high), float(np.int32(widest).view(np.float32))
 
 
 @kernel
@@ -119,9 +124,10 @@ def _round(
     )
     lower, upper, coefs = pairs.lower, pairs.upper, pairs.coefs
     n, split = stop - start, middle - start
-    mask = 1
-    while mask < n - 1:
-        mask = 2 * mask + 1
+    power = 2
+    while power < n:
+        power *= 2
+    numbers = np.empty(n, np.int32)
     before = np.empty(n)
     rows, slots, owners = np.empty(n, np.intp), np.empty(n, np.intp), np.empty(n, np.intp)
     places = np.empty(n, np.uint32)
@@ -132,10 +138,11 @@ def _round(
         row = start + k
         place = pairs.places[row]
         rows[k], slots[k], places[k], before[k] = row, -1, place, coefs[row]
-        values[k] = pairs.residuals[row] - centre
+        numbers[k], values[k] = k, pairs.residuals[row] - centre
         diagonal[k] = blocks.first[place, place] if k < split else blocks.second[place, place]
         rises[k] = 0 if coefs[row] < upper[row] else -np.inf
         falls[k] = 0 if coefs[row] > lower[row] else -np.inf
+    tags = Tags(numbers, np.int32(-power))
 
     def line_of(k: int, keep: int, n_read: int) -> tuple[Array, int]:
         """Return a row's kernel with the active rows. A full cache drops its oldest line."""
@@ -151,11 +158,11 @@ def _round(
         return cache[slots[k] * n : slots[k] * n + n], n_read
 
     zero = np.float32(0)
-    i = _update(values, rises, diagonal, diagonal, zero, zero, mask)
+    i = _update(values, rises, diagonal, diagonal, zero, zero, tags)
     n_read, work, taken = 0, 0, 0
     while taken < n_steps and work + 4 * n_read * n < WORK_PER_CALL:
         line_i, n_read = line_of(i, -1, n_read)
-        j, gap = _partner(values, falls, diagonal, line_i, i, mask)
+        j, gap = _partner(values, falls, diagonal, line_i, i, tags)
         if not gap > 0 or (taken and gap < tol):
             break
         line_j, n_read = line_of(j, slots[i], n_read)
@@ -169,7 +176,7 @@ def _round(
         rises[j], falls[j] = 0, 0 if coefs[down] > lower[down] else -np.inf
         # Only differences of residuals matter, and float32 is finest if those in play are near 0.
         shift = (values[i] + values[j] - step * (diagonal[i] - diagonal[j])) / 2
-        i = _update(values, rises, line_i, line_j, np.float32(step), np.float32(shift), mask)
+        i = _update(values, rises, line_i, line_j, np.float32(step), np.float32(shift), tags)
         work += n + 200
         taken += 1
         if shrinking and taken % STEPS_PER_SHRINKING == 1 and n > 128:

@@ -11,17 +11,17 @@ import numpy as np
 
 from .._utils._threads import parallel_map, thread_budget
 from ..core._blocks import Array
-from ._svm_gram import Gram
+from ._svm_gram import Gram, transposed
 from ._svm_kernels import ROUNDING, Kernel
 from ._svm_pairs import Options, expected_support, solve_in_parts, solve_whole, untrained
-from ._svm_smo import MAX_ROWS, Blocks, Pairs, intercepts
+from ._svm_smo import Blocks, Pairs, intercepts
 
 # Small classes are taken together, up to this many rows, since a call for each pair costs too much.
 GROUP_ROWS = 512
 # With fewer kernel values than this, computing all is quicker than finding out which are needed.
 FEW_VALUES = 300_000
 # Working sets compute about this many lines of the kernel for each support vector.
-LINES_PER_VECTOR = 4
+LINES_PER_VECTOR = 6
 
 
 class Solution(NamedTuple):
@@ -107,14 +107,16 @@ class _Trainer:
 
     def blocks(self, task: Task) -> Blocks:
         if task.first == task.second:
-            return Blocks(*[self.own_block(task.first)] * 3)
+            return Blocks(*[self.own_block(task.first)] * 4)
         cross = self.gram.block(self.rows(task.first), self.rows(task.second))
-        return Blocks(self.own_block(task.first), cross, self.own_block(task.second))
+        return Blocks(
+            self.own_block(task.first), cross, transposed(cross), self.own_block(task.second)
+        )
 
     def prefers_parts(self, task: Task, rows: Array, pair: Pairs) -> bool:
         """Tell whether one pair's kernel is too large, or mostly not needed."""
         a, b = self.size(task.first), self.size(task.second)
-        if a * a + a * b + b * b > self.options.cache_values or a + b > MAX_ROWS:
+        if a + b > self.options.max_rows:
             return True
         # A class's own block is symmetric, and serves all of its pairs.
         n_values = a * b + (a * a + b * b) / 2 / (len(self.counts) - 1)
