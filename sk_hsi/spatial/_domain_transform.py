@@ -13,6 +13,8 @@ from ..core._blocks import Array, read_only
 
 N_PASSES = 3
 BANDS_AT_ONCE = 16
+# A sweep along one line waits for each result, so several lines are swept together.
+LINES_AT_ONCE = 4
 # At this many times the scale, a pixel's weight has fallen to the rounding of float32.
 REACH = 8
 
@@ -72,26 +74,34 @@ def _pull(typing_context: Any, values: Any, pixel: Any, neighbour: Any, share: A
 
 
 @kernel
+def _put_bands(table: Array, first: int, work: Array) -> None:
+    width = min(BANDS_AT_ONCE, table.shape[1] - first)
+    for i in range(len(table)):
+        spectrum = table[i, first:]
+        for band in range(BANDS_AT_ONCE):
+            work[i, band] = spectrum[band] if band < width else 0
+
+
+@kernel
 def _filter_bands(image: Array, first: int, across: Array, down: Array, work: Array) -> None:
     """Filter the bands from ``first`` on into ``work``, which has a row for each pixel."""
     n_lines, n_cols, n_bands = image.shape
-    width = min(BANDS_AT_ONCE, n_bands - first)
+    table = image.reshape(-1, n_bands)
     for n in range(N_PASSES):
-        for r in range(n_lines):
-            start = r * n_cols
+        for top in range(0, n_lines, LINES_AT_ONCE):
+            bottom = min(top + LINES_AT_ONCE, n_lines)
             if n == 0:
-                for c in range(n_cols):
-                    spectrum = image[r, c, first:]
-                    for band in range(BANDS_AT_ONCE):
-                        work[start + c, band] = spectrum[band] if band < width else 0
+                _put_bands(table[top * n_cols : bottom * n_cols], first, work[top * n_cols :])
             for c in range(1, n_cols):
-                _pull(work, start + c, start + c - 1, across[n, r, c - 1])
+                for r in range(top, bottom):
+                    _pull(work, r * n_cols + c, r * n_cols + c - 1, across[n, r, c - 1])
             for c in range(n_cols - 2, -1, -1):
-                _pull(work, start + c, start + c + 1, across[n, r, c])
-            # The downward sweep follows at once, while this line is in the cache.
-            if r:
+                for r in range(top, bottom):
+                    _pull(work, r * n_cols + c, r * n_cols + c + 1, across[n, r, c])
+            # The downward sweep follows at once, while these lines are in the cache.
+            for r in range(max(top, 1), bottom):
                 for c in range(n_cols):
-                    _pull(work, start + c, start + c - n_cols, down[n, r - 1, c])
+                    _pull(work, r * n_cols + c, (r - 1) * n_cols + c, down[n, r - 1, c])
         for r in range(n_lines - 2, -1, -1):
             for c in range(n_cols):
                 _pull(work, r * n_cols + c, (r + 1) * n_cols + c, down[n, r, c])
