@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
-from .._linalg._linear import BandedMatrix
+from .._linalg._sliding import SlidingMatrix
 from ..core._base import PixelwiseStep
 from ..core._blocks import Array, float_dtype, map_rows
 from ..core._pixels import Table
@@ -18,7 +18,7 @@ from ..core._spectrum import Runs, unbroken_runs
 @lru_cache(maxsize=32)
 def savgol_matrix(
     runs: Runs, window_length: int, polyorder: int, deriv: int, delta: float, dtype: np.dtype
-) -> BandedMatrix:
+) -> SlidingMatrix:
     """Return SciPy's filter as a matrix that treats each run of bands on its own."""
     from scipy.signal import savgol_filter
 
@@ -27,8 +27,8 @@ def savgol_matrix(
         window = min(window_length, stop - start)
         order = min(polyorder, window - 1)
         blocks.append(savgol_filter(np.eye(stop - start), window, order, deriv, delta))
-    # Long spectra come in blocks of few rows, on which a narrow tile is too little work for a call.
-    return BandedMatrix(block_diag(*blocks), dtype, 16 if runs[-1][1] < 1000 else 32)
+    start, stop = max(runs, key=lambda run: run[1] - run[0])
+    return SlidingMatrix(block_diag(*blocks), (start + stop) // 2, dtype)
 
 
 class SavitzkyGolay(PixelwiseStep):

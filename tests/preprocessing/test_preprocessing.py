@@ -50,6 +50,21 @@ def test_filters_stop_at_a_gap(step):
     assert_allclose(before, after, atol=1e-12)
 
 
+@pytest.mark.parametrize("n_rows", [1, 90])
+@pytest.mark.parametrize("lengths", [(3,), (12,), (13,), (70, 4, 30)])
+@pytest.mark.parametrize(
+    ("window", "order", "deriv"), [(1, 0, 0), (6, 2, 0), (11, 2, 1), (25, 2, 0)]
+)
+def test_savgol_filters_each_run_of_bands_as_scipy_does(n_rows, lengths, window, order, deriv):
+    rng = np.random.default_rng(0)
+    runs = [rng.random((n_rows, n), np.float32) for n in lengths]
+    wavelengths = np.concatenate([400 + 500 * i + np.arange(n) for i, n in enumerate(lengths)])
+    X = hsi.to_pixels(hsi.Cube(np.hstack(runs)[None], wavelengths=wavelengths))
+    out = hsi.SavitzkyGolay(window, order, deriv=deriv).fit_transform(X)
+    expected = [savgol_filter(run, min(window, run.shape[1]), order, deriv) for run in runs]
+    assert_allclose(out, np.hstack(expected), atol=1e-5)
+
+
 def test_savgol_names_impossible_settings(spectra):
     with pytest.raises(ValueError, match="polyorder < window_length"):
         hsi.SavitzkyGolay(3, 5).fit(spectra)
