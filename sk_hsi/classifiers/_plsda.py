@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from .._linalg._covariance import Covariance
-from .._linalg._linear import fix_signs, project
-from .._utils._threads import take_threads
+from .._linalg._linear import project
+from .._linalg._pls import LatentVariables, partial_least_squares
+from .._utils._shared_work import shared_work
 from ..core._blocks import Array, map_rows, sample_rows
 from ..core._sklearn import Interval, StrOptions, fit_context
 from ..core._validation import check_table
@@ -18,29 +19,6 @@ from ._means import class_means
 
 # The sharpness of the probabilities is one number, which this many rows settle.
 CALIBRATION_ROWS = 2000
-
-
-def partial_least_squares(xx: Array, xy: Array, n_components: int) -> tuple[Array, Array]:
-    """Return rotations and target loadings, one component a line, from the covariances alone.
-
-    There are fewer components than asked for if no more of the targets can be explained.
-    """
-    xy, floor, variances = xy.copy(), 1e-24 * np.vdot(xy, xy), np.diag(xx)
-    rotations, loadings = np.zeros((2, n_components, len(xx)))
-    targets = np.zeros((n_components, xy.shape[1]))
-    for k in range(n_components):
-        strengths, directions = np.linalg.eigh(xy.T @ xy)
-        weight = xy @ directions[:, -1]
-        weight *= fix_signs(weight[None])[0] / (np.linalg.norm(weight) or 1)
-        rotation = weight - (loadings[:k] @ weight) @ rotations[:k]
-        covariances = xx @ rotation
-        variance = rotation @ covariances
-        if strengths[-1] <= floor or variance <= 1e-12 * (variances @ rotation**2):
-            return rotations[:k], targets[:k]
-        rotations[k], loadings[k] = rotation, covariances / variance
-        targets[k] = rotation @ xy / variance
-        xy -= np.outer(covariances, targets[k])
-    return rotations, targets
 
 
 def softmax_sharpness(scores: Array, numbers: Array) -> float:
@@ -62,6 +40,38 @@ def softmax_sharpness(scores: Array, numbers: Array) -> float:
         if abs(step) < 1e-3 * sharpness:
             break
     return float(sharpness)
+
+
+def wanted_components(setting: object, n_rows: int, n_bands: int, n_classes: int) -> int:
+    """Return the number that ``n_components`` stands for. A neighbour's may still be invalid."""
+    if isinstance(setting, Integral):
+        return int(setting)
+    needed = n_classes - 1
+    return min(max(needed, min(needed + 10, n_rows // 5)), n_bands)
+
+
+class ClassStatistics:
+    """All that PLS-DA needs of the training rows, whatever its parameters."""
+
+    def __init__(self, X: Array, numbers: Array) -> None:
+        covariance, self.shares = Covariance(X.shape[1]).add(X), np.bincount(numbers) / len(X)
+        self.mean, self._xx = covariance.mean, covariance.matrix
+        if not np.isfinite(self._xx).all():
+            raise ValueError("The covariance of X overflows. Scale the data.")
+        unbiased = self.shares * len(X) / (len(X) - 1)
+        self._xy = (class_means(X, numbers) - self.mean).T * unbiased
+        self._y_variances = unbiased * (1 - self.shares)
+        rows = sample_rows(len(X), CALIBRATION_ROWS)
+        self.sample = X[rows], numbers[rows]
+        self._fits: dict[tuple[int, bool], LatentVariables] = {}
+
+    def latent_variables(self, n_components: int, scale: bool) -> LatentVariables:
+        """Fit the regression on the indicators, once for each setting."""
+        key = n_components, scale
+        if key not in self._fits:
+            variances = self._y_variances if scale else None
+            self._fits[key] = partial_least_squares(self._xx, self._xy, n_components, variances)
+        return self._fits[key]
 
 
 class PLSDAClassifier(Classifier):
@@ -118,14 +128,6 @@ class PLSDAClassifier(Classifier):
         self.n_components = n_components
         self.scale = scale
 
-    def _most_components(self, n_rows: int, n_bands: int) -> int:
-        if self.n_components == "auto":
-            needed = len(self.classes_) - 1
-            return min(max(needed, min(needed + 10, n_rows // 5)), n_bands)
-        if int(self.n_components) > n_bands:
-            raise ValueError(f"n_components={self.n_components}, but X has only {n_bands} bands.")
-        return int(self.n_components)
-
     @fit_context(prefer_skip_nested_validation=True)
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the regression to the rows that are not masked.
@@ -140,28 +142,22 @@ class PLSDAClassifier(Classifier):
         self
         """
         table, numbers = self._training_data(X, y)
-        values, (n_rows, n_bands) = np.asarray(table), table.shape
+        n_rows, n_bands = table.shape
         if len(self.classes_) < 2:
             raise ValueError("PLSDAClassifier needs at least two classes, but y has 1 class.")
-        n_components = self._most_components(n_rows, n_bands)
-        covariance, shares = Covariance(n_bands).add(values), np.bincount(numbers) / n_rows
-        xx, self.mean_, self.intercept_ = covariance.matrix, covariance.mean, shares
-        if not np.isfinite(xx).all():
-            raise ValueError("The covariance of X overflows. Scale the data.")
-        unbiased = shares * n_rows / (n_rows - 1)
-        xy = (class_means(values, numbers) - self.mean_).T * unbiased
-        x_scale, y_scale = np.ones(n_bands), np.ones(len(shares))
-        if self.scale:
-            np.sqrt(np.diag(xx), out=x_scale, where=np.diag(xx) > 0)
-            y_scale = np.sqrt(unbiased * (1 - shares))
-        with take_threads():
-            rotations, targets = partial_least_squares(
-                xx / np.outer(x_scale, x_scale), xy / np.outer(x_scale, y_scale), n_components
-            )
-        self.n_components_, self.x_rotations_ = len(rotations), (rotations / x_scale).T
-        self.coef_ = (self.x_rotations_ @ targets * y_scale).T
-        rows = sample_rows(n_rows, CALIBRATION_ROWS)
-        self.sharpness_ = softmax_sharpness(self._indicators(values[rows]), numbers[rows])
+        size = n_rows, n_bands, len(self.classes_)
+        n_components = wanted_components(self.n_components, *size)
+        if n_components > n_bands:
+            raise ValueError(f"n_components={n_components}, but X has only {n_bands} bands.")
+        work = shared_work(self)
+        most = min(max(wanted_components(s.n_components, *size) for s in work.steps), n_bands)
+        statistics = work.get("statistics", lambda: ClassStatistics(np.asarray(table), numbers))
+        latent = statistics.latent_variables(most, bool(self.scale)).first(n_components)
+        self.mean_, self.intercept_ = statistics.mean.copy(), statistics.shares.copy()
+        self.n_components_, self.x_rotations_ = len(latent.rotations), latent.rotations.T
+        self.coef_ = latent.coefficients
+        spectra, classes = statistics.sample
+        self.sharpness_ = softmax_sharpness(self._indicators(spectra), classes)
         return self
 
     def _indicators(self, X: Array) -> Array:

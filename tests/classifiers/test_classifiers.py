@@ -1,14 +1,20 @@
 """PLS-DA against scikit-learn's regression, and spectral angles against Spectral Python."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import spectral
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 
 import sk_hsi as hsi
+from sk_hsi._linalg._pls import partial_least_squares
+from sk_hsi._utils._shared_work import SharedWork, offering
+from sk_hsi.classifiers import _plsda
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +72,34 @@ def test_plsda_probabilities_are_the_best_softmax(spectra):
     targets = (len(y) * (y[:, None] == plsda.classes_) + 1) / (len(y) + len(plsda.classes_))
     best = minimize_scalar(lambda s: -(targets * log_softmax(s * scores, axis=1)).sum()).x
     assert_allclose(plsda.predict_proba(X), np.exp(log_softmax(best * scores, axis=1)), atol=1e-4)
+
+
+def test_plsda_neighbours_share_one_fit_and_equal_lone_fits(spectra, monkeypatch):
+    settings = [(2, False), (9, True), ("auto", False), (5, True), (1, False)]
+    steps = [hsi.PLSDAClassifier(n, scale=scale) for n, scale in settings]
+    alone = [clone(step).fit(*spectra) for step in steps]
+    fit = Mock(wraps=_plsda.partial_least_squares)
+    monkeypatch.setattr(_plsda, "partial_least_squares", fit)
+    # Invalid neighbours fail on their own.
+    work = SharedWork([*steps, hsi.PLSDAClassifier(10_000), hsi.PLSDAClassifier(None)])
+    for step, expected in zip(steps, alone, strict=True):
+        with offering(step, work):
+            step.fit(*spectra)
+        np.testing.assert_equal(vars(step), vars(expected))
+    assert fit.call_count == 2
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_partial_least_squares_regresses_on_any_targets(scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 8)) * np.arange(1, 9)
+    Y = X @ rng.normal(size=(8, 2)) * [1, 30] + rng.normal(size=(60, 2))
+    both = np.cov(np.c_[X, Y].T)
+    variances = np.diag(both)[8:] if scale else None
+    latent = partial_least_squares(both[:8, :8], both[:8, 8:], 6, variances).first(3)
+    stock = PLSRegression(3, scale=scale, tol=1e-22, max_iter=5000).fit(X, Y)
+    predicted = (X - X.mean(axis=0)) @ latent.coefficients.T + Y.mean(axis=0)
+    assert_allclose(predicted, stock.predict(X), atol=1e-6)
 
 
 def test_plsda_on_constant_and_on_separable_data():
