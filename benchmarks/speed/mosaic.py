@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 import sk_hsi as hsi
 
 from ..harness import Case, large_cube
+from . import opencv
 
 ROWS, COLS, SIDE = 272, 512, 4
 
@@ -37,6 +38,12 @@ def simulate():
     return sensor, frame.round().clip(0, 1023).astype(np.uint16), labels
 
 
+def scipy_enlarge(band, side, place, out):
+    ndimage.affine_transform(
+        band, [1 / side] * 2, -np.array(place) / side, out.shape, out, 1, "nearest"
+    )
+
+
 def numpy_demosaic(sensor):
     """Return the same job in NumPy, with all that does not depend on the frame done ahead."""
 
@@ -53,14 +60,11 @@ def numpy_demosaic(sensor):
         values[np.flatnonzero(raw >= sensor.saturated) // SIDE**2] = np.nan
         return values
 
-    def interpolate(frame):
+    def interpolate(frame, enlarge):
         values = split(frame).reshape(ROWS, COLS, -1)
         planes = np.empty((SIDE**2, *frame.shape), np.float32)
         for k, plane in enumerate(planes):
-            offset = -np.array(divmod(k, SIDE)) / SIDE
-            ndimage.affine_transform(
-                values[..., k], [1 / SIDE] * 2, offset, frame.shape, plane, 1, "nearest"
-            )
+            enlarge(values[..., k], SIDE, divmod(k, SIDE), plane)
         return planes.reshape(SIDE**2, -1).T @ matrix
 
     return lambda frame: split(frame) @ matrix, interpolate
@@ -76,7 +80,10 @@ def cases():
     yield Case(
         "Demosaic a frame, interpolated",
         lambda: full_size.demosaic(frame),
-        {"SciPy": lambda: interpolate(frame)},
+        {
+            "SciPy": lambda: interpolate(frame, scipy_enlarge),
+            **opencv.peer(lambda: interpolate(frame, opencv.enlarge)),
+        },
     )
 
     # The study's forest: 10 trees, grown in full. Both sides get the same trees.

@@ -12,11 +12,12 @@ import sk_hsi as hsi
 from sk_hsi._utils._threads import take_threads
 
 from ..harness import Case, large_cube
+from . import opencv
 
 RADII = (2, 3, 4, 5)
 
 
-def skimage_profile(cube):
+def skimage_profile(cube, erode=morphology.erosion, dilate=morphology.dilation):
     """Return the same features in the same order, on as many threads as ours."""
 
     def level(task):
@@ -24,7 +25,7 @@ def skimage_profile(cube):
         image = np.ascontiguousarray(cube[..., band])
         return morphology.reconstruction(filter_(image, morphology.disk(radius)), image, method)
 
-    kinds = (morphology.erosion, "dilation"), (morphology.dilation, "erosion")
+    kinds = (erode, "dilation"), (dilate, "erosion")
     with take_threads() as n_threads, ThreadPoolExecutor(n_threads) as pool:
         levels = np.stack(list(pool.map(level, product(range(cube.shape[2]), kinds, RADII))), -1)
     levels = levels.reshape(*cube.shape, -1)
@@ -41,7 +42,14 @@ def cases():
     yield Case(
         "Profile, 512 x 400 x 3, 4 disks",
         lambda: profile(small),
-        {"scikit-image": lambda: skimage_profile(small)},
+        {
+            "scikit-image": lambda: skimage_profile(small),
+            # OpenCV erodes and dilates, but has no reconstruction.
+            **opencv.peer(
+                lambda: skimage_profile(small, opencv.erode, opencv.dilate),
+                "OpenCV and scikit-image",
+            ),
+        },
     )
     large = np.pad(small, ((0, 1088), (0, 880), (0, 0)), mode="symmetric")
     yield Case("Profile, 1600 x 1280 x 3, 4 disks", lambda: profile(large))

@@ -14,6 +14,7 @@ import sk_hsi as hsi
 
 from ..data import available, enmap_folds, pines_pixels
 from ..harness import Case, large_cube
+from . import opencv
 
 
 def pines_in_blocks(n_draws=5):
@@ -102,7 +103,10 @@ def cases():
     yield Case(
         "Table of 2,000 objects",
         lambda: hsi.object_table(labels),
-        {"scikit-image": lambda: table_by_hand(labels)},
+        {
+            "scikit-image": lambda: table_by_hand(labels),
+            **opencv.peer(lambda: opencv.object_table(labels)),
+        },
     )
 
 

@@ -11,7 +11,7 @@ from skimage.restoration import denoise_wavelet
 import sk_hsi as hsi
 
 from ..harness import Case, large_cube
-from . import peers
+from . import opencv, peers
 
 
 def cases():
@@ -37,7 +37,7 @@ def cases():
     yield Case(
         "Savitzky-Golay",
         lambda: hsi.SavitzkyGolay().fit_transform(X),
-        {"SciPy": lambda: savgol_filter(X, 11, 2)},
+        {"SciPy": lambda: savgol_filter(X, 11, 2), **opencv.peer(lambda: opencv.savgol(X))},
     )
     yield Case(
         "Wavelet, spectral",
