@@ -9,14 +9,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..core._workspace import STREAMED
 from ..core._blocks import Array
 from ..core._image import CubeImage
 from ..core._pixels import Pixels
 
 # Wide beside the smoothing of the default classifier.
-SIDE = 256
+SIDE = 128
 # A sample has at least this many values in its windows, and this many labelled pixels.
-LEAST_VALUES, LEAST_ROWS = 2**25, 30_000
+LEAST_VALUES, LEAST_ROWS = 2**24, 30_000
 # It also has this many groups of each class in each fold, if there are so many.
 LEAST_GROUPS = 2
 # A sample up to this size is read once and held.
@@ -69,7 +70,7 @@ def sample_windows(X: Pixels, cells: Array, groups: Array) -> tuple[Pixels, Arra
     ``cells`` numbers each row's pair of test fold and class, or is -1. The result is None unless
     the windows are at most half of the images.
     """
-    if not X.is_raw or (total := _n_values(X)) < 2 * LEAST_VALUES:
+    if not X.is_raw or (total := _n_values(X)) <= 4 * LEAST_VALUES:
         return None
     images, (window, places) = X.raw_images(), _windows_of(X)
     crops = [images[number].cube[lines, cols] for number, lines, cols in places]
@@ -81,9 +82,7 @@ def sample_windows(X: Pixels, cells: Array, groups: Array) -> tuple[Pixels, Arra
     for n in chosen:
         whole, crop = images[places[n][0]], crops[n]
         crop = crop.with_data(crop.read()) if n_values <= HELD_VALUES else crop
-        cropped[n] = CubeImage(
-            crop, whole.bands, intact=whole.intact, bridge_ranges=whole.bridge_ranges
-        )
+        cropped[n] = CubeImage(crop, whole.bands, STREAMED, whole.intact, whole.bridge_ranges)
     rows = np.flatnonzero(np.isin(window, chosen))
     corners = np.array([(lines.start, cols.start) for _, lines, cols in places])[window[rows]]
     sample = X[rows]
