@@ -40,8 +40,10 @@ def _usable_folds(X: Any, y: Array, splits: Any, buffer: int) -> list[Split]:
     """Put a buffer around each fold's test rows, and test only the classes that it trains on."""
     folds = []
     for _, test in splits:
-        train = beyond_buffer(X, np.isin(np.arange(len(y)), test), buffer)
-        known = np.unique(y[train])
+        tested = np.zeros(len(y), bool)
+        tested[test] = True
+        train = beyond_buffer(X, tested, buffer)
+        known = pd.unique(y[train])
         test = test[np.isin(y[test], known)]
         if len(test) and len(known) > 1:
             folds.append((train, test))

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..core._workspace import STREAMED
 from ..core._blocks import Array
 from ..core._image import CubeImage
 from ..core._pixels import Pixels
+from ..core._workspace import STREAMED
 
 # Wide beside the smoothing of the default classifier.
 SIDE = 128

@@ -63,7 +63,8 @@ def guess_from_coordinates(X: Pixels, y: Array, train: Array, test: Array) -> Ar
     if seen.any():
         # The third coordinate sets images further apart than any two pixels of one image.
         places = np.c_[X.row, X.col, X.image * float(X.row.max() + width)]
-        guess[seen] = codes[KDTree(places[train]).query(places[test[seen]])[1]]
+        tree = KDTree(places[train], balanced_tree=False)
+        guess[seen] = codes[tree.query(places[test[seen]])[1]]
     if not seen.all():
         flat = X.row.astype(np.int64) * width + X.col
         known, position = np.unique(flat[train], return_inverse=True)
