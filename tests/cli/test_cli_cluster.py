@@ -1,7 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
+
+import sk_hsi as hsi
 
 from .test_cli_commands import _files, refusal, run, saved  # noqa: F401
 
@@ -62,3 +65,21 @@ def test_workers_that_see_other_files_stop_the_command(address, hidden):
     assert f"does not see {Path(hidden).absolute()}" in message
     assert "same paths" in message
     assert not contents()
+
+
+def test_a_search_on_a_cluster_ranks_as_one_here(address):
+    made = hsi.make_potatoes(12, shape=(12, 12), n_bands=16, random_state=0)
+    for n, (cube, labels) in enumerate(zip(made.cubes, made.labels, strict=True)):
+        hsi.write_cube(f"cubes/{n}.hdr", cube)
+        hsi.write_labels(f"labels/{n}.hdr", labels)
+    Path("space.toml").write_text(
+        '[[pipeline]]\nfirst = ["none", "SNV"]\nclassifier = ["GaussianNB", "PLSDAClassifier"]'
+    )
+    line = "search cubes labels --space space.toml --json"
+    here = json.loads(run(line).stdout)
+    with distributed.Client(address, set_as_default=False) as client:
+        before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+        there = json.loads(run(f"{line} --scheduler {address}").stdout)
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) >= before + 3
+    assert there["held_out"] == here["held_out"]
+    assert [r["score"] for r in there["leaderboard"]] == [r["score"] for r in here["leaderboard"]]
