@@ -18,6 +18,8 @@ from ._tree_growth import grow
 
 # float32 holds every whole number up to this.
 MAX_RANK = 2**24
+# On fewer rows, a tree grows in less time than threads lose by waiting for the GIL.
+MIN_THREADED_ROWS = 250
 
 
 def as_float32(X: Array) -> Array:
@@ -168,7 +170,7 @@ def grow_forest(
     rules: Rules,
     seeds: Sequence[int],
     ranks: Callable[[Array], Array] = band_ranks,
-    map_trees: Callable[..., list[Tree]] = parallel_map,
+    map_trees: Callable[..., list[Tree]] | None = None,
 ) -> list[Tree]:
     """Grow a tree for each seed on a float32 table. Ctrl-C takes effect between trees."""
     # Numba would compile once more for a read-only table.
@@ -186,7 +188,9 @@ def grow_forest(
         arrivals = tree.arrivals[: (n_nodes + 1) // 2].copy()
         return Tree._make([*nodes, tree.shares[:n_mixed].copy(), tree.gains, arrivals])
 
-    return map_trees(grow_tree, seeds)
+    if map_trees is None and len(X) < MIN_THREADED_ROWS:
+        return [grow_tree(seed) for seed in seeds]
+    return (map_trees or parallel_map)(grow_tree, seeds)
 
 
 def importances(trees: Sequence[Tree]) -> Array:

@@ -22,7 +22,7 @@ from .._linalg._forest_growth import (
 from .._linalg._magnify import magnifications, magnify
 from .._linalg._tree_arrays import Tree
 from .._utils._shared_work import shared_work
-from .._utils._threads import parallel_map, take_threads
+from .._utils._threads import take_threads
 from ..core._blocks import Array
 from ..core._sklearn import StrOptions, fit_context
 from ..core._validation import check_table
@@ -224,7 +224,8 @@ class ForestClassifier(Classifier):
             self.min_impurity_decrease,
         )
         seeds = tree_seeds(self.random_state, self.n_estimators)
-        trees = grow_forest(X, sampler, rules, seeds, self._shared_ranks, self._map_trees)
+        map_trees = self._map_with_joblib if self.n_jobs is not None or self.verbose else None
+        trees = grow_forest(X, sampler, rules, seeds, self._shared_ranks, map_trees)
         if self.oob_score:
             self.oob_decision_function_ = _out_of_bag(X, trees, sampler, seeds)
             score = self.oob_score if callable(self.oob_score) else accuracy_score
@@ -234,9 +235,7 @@ class ForestClassifier(Classifier):
     def _shared_ranks(self, X: Array) -> Array:
         return shared_work(self).get(("ranks", X.shape), lambda: band_ranks(X))
 
-    def _map_trees(self, grow: Callable[[int], Tree], seeds: Sequence[int]) -> list[Tree]:
-        if self.n_jobs is None and not self.verbose:
-            return parallel_map(grow, seeds)
+    def _map_with_joblib(self, grow: Callable[[int], Tree], seeds: Sequence[int]) -> list[Tree]:
         with take_threads() as n_threads:
             n_jobs = n_threads if self.n_jobs is None else self.n_jobs
             run = Parallel(n_jobs, verbose=self.verbose, require="sharedmem")
