@@ -1,6 +1,7 @@
 """Means and covariances, accumulated block by block in float64."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -84,7 +85,10 @@ class Covariance:
             block = block_of(rows)
             return (block.T @ block).astype(float, copy=False)
 
-        self._products += sum_blocks(products, n_rows, max(rows_per_block(len(self.mean)), 1024))
+        block_rows = max(rows_per_block(len(self.mean)), 1024)
+        # On one small block, BLAS's threads gain nothing, and they stall if the cores are busy.
+        with take_threads() if n_rows <= block_rows else nullcontext():
+            self._products += sum_blocks(products, n_rows, block_rows)
 
     @property
     def count(self) -> int:

@@ -9,12 +9,11 @@ import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.utils import Bunch
 
 from .._utils._files import check_outputs, check_writable
-from ..classifiers import SpectralMLPClassifier
+from ..classifiers import ForestClassifier, SpectralMLPClassifier
 from ..core import labelled_pixels
 from ..datasets import contaminate, load_indian_pines, make_potatoes
 from ..metrics import AccuracyReport
@@ -35,9 +34,7 @@ def _pines() -> Bunch:
         cubes=[scene.cube],
         labels=[scene.labels],
         class_names=scene.class_names,
-        classifier=RandomForestClassifier(
-            24, max_samples=0.25, min_samples_leaf=3, n_jobs=-1, random_state=SEED
-        ),
+        classifier=ForestClassifier(24, max_samples=0.25, min_samples_leaf=3, random_state=SEED),
     )
 
 

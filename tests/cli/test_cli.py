@@ -21,7 +21,7 @@ def test_demo(options, tmp_path, monkeypatch, pines):
         "make_potatoes",
         lambda *_, **__: hsi.make_potatoes(12, shape=(10, 10), n_bands=12, random_state=0),
     )
-    for name in ("RandomForestClassifier", "SpectralMLPClassifier"):
+    for name in ("ForestClassifier", "SpectralMLPClassifier"):
         monkeypatch.setattr(_demo, name, lambda *_, **__: GaussianNB())
     searches, fit = [], hsi.PipelineSearchCV.fit
     monkeypatch.setattr(
