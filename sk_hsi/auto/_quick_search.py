@@ -83,7 +83,7 @@ class QuickSearchCV(PipelineSearchCV):
         if any(len(test) > MAX_TEST_ROWS for _, test in splits):
             self.sampling_.append(f"Each fold tested at most {MAX_TEST_ROWS:,} spectra.")
         random = np.random.default_rng(0)
-        return job, [
+        return replace(job, is_sample=bool(self.sampling_)), [
             (train, np.sort(random.choice(test, min(len(test), MAX_TEST_ROWS), replace=False)))
             for train, test in splits
         ]

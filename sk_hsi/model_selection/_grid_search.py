@@ -156,10 +156,14 @@ class PipelineSearchCV(BasePipelineSearch):
                 candidates=[candidate.estimator for candidate in candidates.values()],
             )
             results, keep = checkpoint.resume(job.train_scores), checkpoint.add
+        # Scores on a sample cannot be ranked beside exact ones, so a search keeps to one kind.
+        if all("sampled" in result for result in results.values()):
+            job, splits = self._sample(job, splits)
+        results = {key: one for key, one in results.items() if ("sampled" in one) == job.is_sample}
         self.n_resumed_ = len(results)
         self.twin_of_ = first_twins(list(candidates.values()))
         distinct = {number: candidates[number] for number in sorted(set(self.twin_of_))}
-        n_folds, (job, splits) = len(splits), self._sample(job, splits)
+        n_folds = len(splits)
         with progress_bar("Searching", len(distinct) * n_folds, self.progress) as advance:
             advance(sum(number in distinct for number, _ in results))
             for number, fold in self._fill(job, splits, distinct, results, keep):

@@ -92,6 +92,8 @@ class Job:
     train_scores: bool = False
     fit_params: dict[str, Any] = field(default_factory=dict)
     score_params: dict[str, Any] = field(default_factory=dict)
+    # Whether the data or the folds are only a sample of those that the search was given.
+    is_sample: bool = False
 
     def data(self) -> tuple[Any, ...]:
         """Return the data that the scores depend on, for a stored search's fingerprint."""
@@ -223,6 +225,8 @@ def _try_scorer(job: Job, *arguments: Any, **params: Any) -> tuple[Any, str | No
 def score_stage(job: Job, candidate: Candidate, stage: Stage, split: Split) -> Result:
     """Return the record of a candidate whose last step is fitted."""
     result: Result = {"fit_error": None, "fit_time": stage.fit_time, "score_time": stage.score_time}
+    if job.is_sample:
+        result["sampled"] = True
     scored = zip(job.scored_rows(split).items(), stage.scored, strict=True)
     for (key, rows), (table, masked) in scored:
         estimator, start = stage.fitted[-1], perf_counter()

@@ -1,3 +1,7 @@
+import sqlite3
+from contextlib import closing
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -51,6 +55,22 @@ def test_ranking_is_on_a_sample_and_the_headline_on_every_row(monkeypatch):
     np.testing.assert_allclose(hits, np.rint(hits))
     assert outcome.accuracy.support.sum() == len(outcome.test) > 40
     assert "Each fold tested at most 40 spectra." in outcome.notes
+
+
+def test_a_checkpoint_never_mixes_sampled_and_exact_scores(monkeypatch, tmp_path):
+    monkeypatch.setattr(_quick_search, "MAX_TEST_ROWS", 40)
+    X, y, groups = rings(size=60)
+    path, space = tmp_path / "scores", {"pipeline": hsi.default_space(images=False)["pipeline"]}
+    run = partial(hsi.holdout_search, X, y, groups=groups, checkpoint=path)
+    run()
+    assert run().search.n_resumed_ > 0
+    exact = run(space=space).search
+    assert exact.n_resumed_ == 0
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("DELETE FROM results WHERE candidate > 0")
+    resumed = run().search
+    assert resumed.n_resumed_ == exact.n_splits_
+    assert_array_equal(*(one.cv_results_["split0_test_score"] for one in (resumed, exact)))
 
 
 @pytest.fixture
