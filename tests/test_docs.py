@@ -5,9 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-import sklearn
 from matplotlib import pyplot
-from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 EXTENSION = runpy.run_path(str(ROOT / "docs/_ext/examples.py"))
@@ -22,8 +20,6 @@ PAGES = [p for p in [ROOT / "README.md", *NOT_RUN_IN_BUILD] if BLOCK.search(p.re
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    if 'method="temperature"' in page.read_text() and Version(sklearn.__version__) < Version("1.8"):
-        pytest.skip("Temperature scaling came with scikit-learn 1.8.")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for block in BLOCK.findall(page.read_text()):
