@@ -82,7 +82,7 @@ class DeadPixelRepair(SpatialStep):
     >>> from sk_hsi import DeadPixelRepair, to_pixels
     >>> cube = np.random.default_rng(0).random((20, 6, 4))
     >>> cube[:, 2, 1] = 0
-    >>> elements_of(DeadPixelRepair(mask="camera").fit(to_pixels(cube)).mask_)
+    >>> np.argwhere(DeadPixelRepair(mask="camera").fit(to_pixels(cube)).mask_)
     array([[2, 1]])
     """
 

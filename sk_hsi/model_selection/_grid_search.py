@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -173,8 +174,8 @@ class PipelineSearchCV(BasePipelineSearch):
                     print(f"[CV {fold + 1}/{n_folds}] {grid[number]}: {scores}")
         listed = []
         for number in self.twin_of_:
-            run = [results[number, fold] for fold in range(n_folds) if (number, fold) in results]
-            listed += on_every_fold(run, n_folds)
+            run = takewhile(bool, (results.get((number, fold), {}) for fold in range(n_folds)))
+            listed += on_every_fold(list(run), n_folds)
         return grid, listed
 
     def _sample(self, job: Job, splits: list[Split]) -> tuple[Job, list[Split]]:
