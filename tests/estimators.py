@@ -29,6 +29,7 @@ def settings():
         "ImportanceSelector": [{"n_estimators": 5}],
         "LandmarkIsomap": [{}, {"supervised": True}],
         "MNF": [{}, {"noise": "regression"}],
+        "ObjectMean": [{"estimator": LogisticRegression(), "objects": "regions"}],
         "ObjectVote": [{"estimator": LogisticRegression(), "objects": "regions"}],
         "OptunaPipelineSearchCV": [
             {

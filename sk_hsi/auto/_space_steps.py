@@ -22,7 +22,7 @@ STEP_NAMES = {
         SpectralDivision SRDBinner SSSWBinner ComponentSelector ImportanceSelector
         MorphologicalProfile EdgePreservingFilter ForestClassifier SVMClassifier PLSDAClassifier
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
-        SpatialSmoother ObjectVote SpectralSpatialClassifier
+        SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
     """,
     "sklearn.decomposition": "PCA",
     "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",

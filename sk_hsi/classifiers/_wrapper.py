@@ -21,6 +21,17 @@ from ..core._walk import keeps_pixels, prediction_steps
 from ._base import Classifier
 
 
+def evidence_method(classifier: BaseEstimator) -> str:
+    """Name the method whose results are pooled."""
+    return "predict_proba" if hasattr(classifier, "predict_proba") else "predict"
+
+
+def as_evidence(classifier: BaseEstimator, output: ArrayLike) -> Array:
+    """Return the probabilities that `evidence_method` gave, or else a vote for each class."""
+    output = np.asarray(output)
+    return output if output.ndim == 2 else output[:, None] == classifier.classes_
+
+
 @dataclass
 class Evidence(ImageFilter):
     """Derives an image of class probabilities, with zeros where a pixel gets none."""
@@ -30,12 +41,11 @@ class Evidence(ImageFilter):
     like: Pixels
 
     def _filter(self, strip: Strip, survey: None) -> Strip:
-        classes, votes = self.steps[-1].classes_, not hasattr(self.steps[-1], "predict_proba")
-        method = "predict" if votes else "predict_proba"
-        known, outputs = run_on_strip(self.steps, lambda: self.like, strip, [method])
-        values = np.zeros((*known.shape, len(classes)), self.like.dtype)
+        last = self.steps[-1]
+        known, outputs = run_on_strip(self.steps, lambda: self.like, strip, [evidence_method(last)])
+        values = np.zeros((*known.shape, len(last.classes_)), self.like.dtype)
         if outputs:
-            values[known] = np.asarray(outputs[0])[:, None] == classes if votes else outputs[0]
+            values[known] = as_evidence(last, outputs[0])
         return strip._replace(values=values).with_mask(strip.usable & ~known)
 
 
@@ -98,7 +108,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
             fit_params = check_method_params(X, fit_params, np.flatnonzero(~X.masked))
         pixels = as_images(self, table)
         labels = self.classes_[numbers]
-        self.estimator_ = fit_model(clone(self.estimator), pixels, labels, **fit_params)
+        self.estimator_ = self._fit_estimator(pixels, labels, fit_params)
         self.classes_ = np.asarray(self.estimator_.classes_)
         leading = list(takewhile(keeps_pixels, prediction_steps(self.estimator_)[:-1]))
         self._fit(pixels, numbers, leading)
@@ -147,6 +157,10 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         }
 
     # What a wrapper supplies.
+
+    def _fit_estimator(self, X: Pixels, y: Array, params: dict[str, Any]) -> BaseEstimator:
+        """Return a fitted clone of the estimator."""
+        return fit_model(clone(self.estimator), X, y, **params)
 
     def _fit(self, X: Pixels, numbers: Array, leading: list[Any]) -> None:
         """Learn from the rows and their class numbers, once the estimator is fitted."""

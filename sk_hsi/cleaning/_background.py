@@ -177,17 +177,19 @@ class BackgroundRemover(SpatialStep):
             n_objects += int(ids.max())
         return planes if is_several(cubes) else planes[0]
 
-    def _looks_like_object(self, strip: Strip) -> Array:
+    def _foreground(self, strip: Strip) -> Array:
         bright = strip.values[..., self.band_] > np.float64(self.threshold_)
         return strip.usable & (bright == (self.background_ == "dark"))
 
+    def _separate(self, foreground: Array) -> Array:
+        return whole_objects(foreground[None], self.min_size)[0]
+
     def _survey(self, image: Image) -> Array:
-        objects = np.concatenate([self._looks_like_object(strip) for strip in image.strips()])
-        return whole_objects(objects[None], self.min_size)[0]
+        return self._separate(np.concatenate([self._foreground(s) for s in image.strips()]))
 
     def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
         lines = Strip(values.reshape(-1, *values.shape[2:]), state.reshape(-1, state.shape[2]), 0)
-        objects = whole_objects(self._looks_like_object(lines).reshape(state.shape), self.min_size)
+        objects = whole_objects(self._foreground(lines).reshape(state.shape), self.min_size)
         out = self._filter(lines, objects.reshape(lines.state.shape))
         return out.values, out.state
 

@@ -64,50 +64,8 @@ def _lacks_background(image: Image) -> bool:
     return True
 
 
-class ObjectVote(ImageClassifier):
-    """Give all the pixels of an object one class: the one of highest mean probability.
-
-    Objects are found in the image, never from labels or groups, and all their pixels vote whether
-    or not they are among the rows. `object_table` lists them.
-
-    Parameters
-    ----------
-    estimator : classifier, pipeline or search
-        If it has no ``predict_proba``, each pixel has one vote.
-    objects : {"foreground", "regions", "image"}, default="foreground"
-        ``"foreground"`` takes the connected regions that a `BackgroundRemover` leaves, before this
-        step or inside ``estimator``. Without one it raises an error, since a whole scene would get
-        one class. ``"regions"`` needs none, for cubes whose background is already no data.
-        ``"image"`` takes all the usable pixels of an image as one object.
-    image_shape : (int, int), optional
-        Lets it work on a plain table of row-major images.
-
-    Attributes
-    ----------
-    estimator_ : classifier
-    classes_ : ndarray
-
-    References
-    ----------
-    Kittler, Hatef, Duin and Matas, "On combining classifiers", IEEE Trans. Pattern Anal. Mach.
-    Intell., 1998: the sum rule and the majority vote.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn.pipeline import make_pipeline
-    >>> import sk_hsi as hsi
-    >>> cube, labels = np.zeros((3, 8, 2)), np.zeros((3, 8), int)
-    >>> cube[1, 1:3], labels[1, 1:3] = (9, 1), 1
-    >>> cube[1, 4:7], labels[1, 4:7] = (9, 5), 2
-    >>> X, y, _ = hsi.labelled_pixels(cube, labels)
-    >>> vote = hsi.ObjectVote(make_pipeline(hsi.BackgroundRemover(), hsi.SVMClassifier())).fit(X, y)
-    >>> cube[1, 6] = (9, 1)
-    >>> vote.object_table(cube)[["object", "label", "confidence", "pixels"]].round(2)
-       object  label  confidence  pixels
-    0       1      1        1.00       2
-    1       2      2        0.67       3
-    """
+class ObjectClassifier(ImageClassifier):
+    """Averages something over each object, and gives all of its pixels one result."""
 
     _parameter_constraints = {
         **ImageClassifier._parameter_constraints,
@@ -158,18 +116,77 @@ class ObjectVote(ImageClassifier):
     def _check_background(self, evidence: Image) -> None:
         if self.objects == "foreground" and _lacks_background(evidence):
             raise ValueError(
-                "ObjectVote finds no objects, because nothing has masked the background. Put a "
-                "BackgroundRemover before it or in its estimator. If the background is no data, "
-                "set objects='regions'; if each image is one object, objects='image'. For a scene "
-                "without a background, use SpatialSmoother."
+                f"{type(self).__name__} finds no objects, because nothing has masked the "
+                "background. Put an ObjectFinder or a BackgroundRemover before it or in its "
+                "estimator. If the background is no data, set objects='regions'; if each image is "
+                "one object, objects='image'. For a scene without a background, use "
+                "SpatialSmoother."
             )
 
-    def _survey(self, evidence: Image) -> Votes:
+    def _means(self, evidence: Image) -> Votes:
         self._check_background(evidence)
         return count_votes(evidence, as_one=self.objects == "image")
+
+    def _decide(self, means: Array) -> Array:
+        """Return each object's probabilities, from the mean of the evidence over its pixels."""
+        return means
+
+    def _survey(self, evidence: Image) -> Votes:
+        votes = self._means(evidence)
+        shares = np.zeros((len(votes.shares), len(self.classes_)), votes.shares.dtype)
+        if len(shares) > 1:
+            shares[1:] = self._decide(votes.shares[1:])
+        return votes._replace(shares=shares)
 
     def _pool(self, features: Strip, survey: Votes) -> Strip:
         lines = features.lines
         return Strip(
             survey.shares.take(survey.ids[lines], axis=0), survey.state[lines], lines.start
         )
+
+
+class ObjectVote(ObjectClassifier):
+    """Give all the pixels of an object one class: the one of highest mean probability.
+
+    Objects are found in the image, never from labels or groups, and all their pixels vote whether
+    or not they are among the rows. `object_table` lists them.
+
+    Parameters
+    ----------
+    estimator : classifier, pipeline or search
+        If it has no ``predict_proba``, each pixel has one vote.
+    objects : {"foreground", "regions", "image"}, default="foreground"
+        ``"foreground"`` takes the connected regions that an `ObjectFinder` or a
+        `BackgroundRemover` leaves, before this step or inside ``estimator``. Without one it raises
+        an error, since a whole scene would get one class. ``"regions"`` needs none, for cubes whose
+        background is already no data.
+        ``"image"`` takes all the usable pixels of an image as one object.
+    image_shape : (int, int), optional
+        Lets it work on a plain table of row-major images.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    classes_ : ndarray
+
+    References
+    ----------
+    Kittler, Hatef, Duin and Matas, "On combining classifiers", IEEE Trans. Pattern Anal. Mach.
+    Intell., 1998: the sum rule and the majority vote.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import sk_hsi as hsi
+    >>> cube, labels = np.zeros((3, 8, 2)), np.zeros((3, 8), int)
+    >>> cube[1, 1:3], labels[1, 1:3] = (9, 1), 1
+    >>> cube[1, 4:7], labels[1, 4:7] = (9, 5), 2
+    >>> X, y, _ = hsi.labelled_pixels(cube, labels)
+    >>> vote = hsi.ObjectVote(make_pipeline(hsi.BackgroundRemover(), hsi.SVMClassifier())).fit(X, y)
+    >>> cube[1, 6] = (9, 1)
+    >>> vote.object_table(cube)[["object", "label", "confidence", "pixels"]].round(2)
+       object  label  confidence  pixels
+    0       1      1        1.00       2
+    1       2      2        0.67       3
+    """

@@ -96,7 +96,7 @@ def check_case(name, X, y, model, fit):
     if hasattr(model, "predict_proba"):
         assert_allclose(out.sum(axis=1), 1, atol=1e-5, err_msg=name)
     # The two materials touch, which makes them one object.
-    if fit and is_classifier(model) and name in SEPARABLE and not isinstance(model, hsi.ObjectVote):
+    if fit and is_classifier(model) and name in SEPARABLE and not hasattr(model, "object_table"):
         assert model.score(X, y) > 0.9, name
 
 

@@ -1,0 +1,119 @@
+"""A model of each object's mean spectrum."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+
+from ..classifiers._wrapper import as_evidence, evidence_method, one_row_each
+from ..core._blocks import Array
+from ..core._image import Image
+from ..core._pixels import Pixels
+from ..core._positions import rows_by_image
+from ..core._runner import run_steps
+from ..core._training import Training, fit_model
+from ..core._validation import ALL_MASKED
+from ..core._walk import active_steps, keeps_pixels, prediction_steps
+from ._vote import ObjectClassifier
+
+
+def _own_steps(model: BaseEstimator) -> list[BaseEstimator]:
+    """Return the steps of a pipeline, samplers included, and those of the pipelines in it."""
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in active_steps(model) for inner in _own_steps(step)]
+
+
+def _n_on_pixels(steps: list[BaseEstimator]) -> int:
+    """Count the leading steps that return `Pixels`, with any samplers between them."""
+    count = 0
+    for number, step in enumerate(steps, 1):
+        if not hasattr(step, "fit_resample"):
+            if not keeps_pixels(step):
+                break
+            count = number
+    return count
+
+
+class ObjectMean(ObjectClassifier):
+    """Classify each object by its mean spectrum, and give that class to all of its pixels.
+
+    The estimator is trained on one row for each object, so a small object counts as much as a
+    large one, and noise and shading are averaged out first. It needs more objects than
+    `ObjectVote` does. All the pixels of an object make its mean, whether or not they are among
+    the rows. An object with labels of several classes trains on its commonest.
+
+    Parameters
+    ----------
+    estimator : classifier, pipeline or search
+        The leading steps of a pipeline that return `Pixels` act on the pixels, as they would
+        before this step. The rest get the means.
+    objects : {"foreground", "regions", "image"}, default="foreground"
+        As in `ObjectVote`.
+    image_shape : (int, int), optional
+        Lets it work on a plain table of row-major images.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    classes_ : ndarray
+
+    References
+    ----------
+    Kucheryavskiy, "A new approach for discrimination of objects on hyperspectral images",
+    Chemometrics and Intelligent Laboratory Systems 120, 2013.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import sk_hsi as hsi
+    >>> cube, labels = np.zeros((3, 8, 2)), np.zeros((3, 8), int)
+    >>> cube[1, 1:3], labels[1, 1:3] = (9, 1), 1
+    >>> cube[1, 4:7], labels[1, 4:7] = (9, 5), 2
+    >>> X, y, _ = hsi.labelled_pixels(cube, labels)
+    >>> model = hsi.ObjectMean(make_pipeline(hsi.BackgroundRemover(), hsi.SVMClassifier()))
+    >>> model.fit(X, y).object_table(cube)["label"].tolist()
+    [1, 2]
+    """
+
+    def _fit_estimator(self, X: Pixels, y: Array, params: dict[str, Any]) -> BaseEstimator:
+        if params:
+            raise ValueError(f"ObjectMean trains on objects, so it takes no {', '.join(params)}.")
+        model = clone(self.estimator)
+        *steps, last = _own_steps(model)
+        training, n_on_pixels = Training(X, y, {}), _n_on_pixels(steps)
+        for step in steps[:n_on_pixels]:
+            training = training.through(step, {}, is_last=False)
+        training = Training(*self._training_means(training.X, np.asarray(training.y)), {})
+        for step in steps[n_on_pixels:]:
+            training = training.through(step, {}, is_last=False)
+        fit_model(last, training.X, training.y)
+        return model
+
+    def _training_means(self, X: Pixels, y: Array) -> tuple[Array, Array]:
+        """Return the mean and the commonest class of each object in which a row lies."""
+        classes, numbers = np.unique(y, return_inverse=True)
+        means, labels = [], []
+        for rows in rows_by_image(X):
+            ids, _, own = self._means(X.images[int(X.image[rows[0]])])
+            counts = np.zeros((len(own), len(classes)), int)
+            np.add.at(counts, (ids[X.row[rows], X.col[rows]], numbers[rows]), 1)
+            labelled = np.flatnonzero(counts[1:].any(axis=1)) + 1
+            means.append(own[labelled])
+            labels.append(classes[counts[labelled].argmax(axis=1)])
+        if not sum(map(len, labels)):
+            raise ValueError(ALL_MASKED)
+        return np.concatenate(means), np.concatenate(labels)
+
+    def _evidence(self, X: Pixels, n_leading: int) -> tuple[Pixels, dict[int, Image]]:
+        X = one_row_each(X)
+        for step in prediction_steps(self.estimator_)[:n_leading]:
+            X = step.transform(X)
+        return X, dict(X.touched_images())
+
+    def _decide(self, means: Array) -> Array:
+        steps = prediction_steps(self.estimator_)[self.n_leading_ :]
+        outputs = run_steps(steps, means, [evidence_method(steps[-1])]).outputs
+        return as_evidence(steps[-1], outputs[0])
