@@ -52,6 +52,7 @@ from .core import to_pixels as to_pixels
 from .datasets import contaminate as contaminate
 from .datasets import load_indian_pines as load_indian_pines
 from .datasets import make_potatoes as make_potatoes
+from .datasets import make_trays as make_trays
 from .diagnosis import Diagnosis as Diagnosis
 from .diagnosis import diagnose as diagnose
 from .inference import load_model as load_model

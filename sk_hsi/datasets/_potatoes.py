@@ -8,6 +8,7 @@ from sklearn.utils import Bunch, check_random_state
 
 from ..core import Cube
 from ..core._blocks import Array
+from ._absorbance import absorbance_of, random_bands
 
 # Absorption bands as (centre, standard deviation) in nm, and depth. They are plausible for water,
 # starch and skin, and are not measurements.
@@ -19,13 +20,7 @@ DEFECTS = {
     "scab": [(1450, 65, -0.13), (1100, 160, 0.06), (1660, 30, 0.04)],
     "rot": [(1400, 35, 0.09), (1570, 45, -0.06), (980, 35, 0.03)],
 }
-N_TRAITS = 12
 NOISE = 0.004
-
-
-def _absorbance(wavelengths: Array, bands: Any) -> Array:
-    centre, width, depth = np.reshape(bands, (-1, 3)).T
-    return np.exp(-0.5 * ((wavelengths[:, None] - centre) / width) ** 2) @ depth
 
 
 def _texture(rng: np.random.RandomState, shape: tuple[int, int], scale: float) -> Array:
@@ -45,16 +40,14 @@ def _potato(
     shading = 0.45 + 0.55 * np.sqrt(1 - radius[inside] ** 2)
 
     # Each potato has a spectrum of its own, which is what a random pixel split learns by heart.
-    traits = np.column_stack(
-        [np.linspace(900, 1700, N_TRAITS), np.full(N_TRAITS, 45), rng.normal(0, 0.013, N_TRAITS)]
-    )
+    traits = random_bands(rng, 0.013)
     amounts = [
         np.ones(shape),
         rng.normal(1, 0.06) + 0.03 * _texture(rng, shape, 0.08),
         rng.normal(1, 0.15) + 0.1 * _texture(rng, shape, 0.05),
         rng.uniform(0.7, 1.3) * np.maximum(1 + 0.4 * _texture(rng, shape, 0.1), 0),
     ]
-    spectra = [_absorbance(wavelengths, bands) for bands in (traits, WATER, STARCH, defect)]
+    spectra = [absorbance_of(wavelengths, bands) for bands in (traits, WATER, STARCH, defect)]
     absorbance = np.stack(amounts, axis=2)[inside] @ np.stack(spectra)
 
     image = np.empty((*shape, len(wavelengths)), np.float32)
