@@ -42,7 +42,7 @@ class ObjectMean(ObjectClassifier):
     The estimator is trained on one row for each object, so a small object counts as much as a
     large one, and noise and shading are averaged out first. It needs more objects than
     `ObjectVote` does. All the pixels of an object make its mean, whether or not they are among
-    the rows. An object with labels of several classes trains on its commonest.
+    the rows. An object with labels of several classes gives a mean of the rows of each.
 
     Parameters
     ----------
@@ -93,16 +93,19 @@ class ObjectMean(ObjectClassifier):
         return model
 
     def _training_means(self, X: Pixels, y: Array) -> tuple[Array, Array]:
-        """Return the mean and the commonest class of each object in which a row lies."""
+        """Return the mean and the class of each object in which a row lies."""
         classes, numbers = np.unique(y, return_inverse=True)
         means, labels = [], []
         for rows in rows_by_image(X):
-            ids, _, own = self._means(X.images[int(X.image[rows[0]])])
-            counts = np.zeros((len(own), len(classes)), int)
-            np.add.at(counts, (ids[X.row[rows], X.col[rows]], numbers[rows]), 1)
-            labelled = np.flatnonzero(counts[1:].any(axis=1)) + 1
-            means.append(own[labelled])
-            labels.append(classes[counts[labelled].argmax(axis=1)])
+            ids, _, whole = self._means(X.images[int(X.image[rows[0]])])
+            rows = rows[ids[X.row[rows], X.col[rows]] > 0]
+            pairs = ids[X.row[rows], X.col[rows]].astype(int) * len(classes) + numbers[rows]
+            found, first = np.unique(pairs, return_index=True)
+            objects = found // len(classes)
+            means.append(whole[objects])
+            for part in np.flatnonzero(np.bincount(objects)[objects] > 1):
+                means[-1][part] = X.values[rows[pairs == found[part]]].mean(axis=0, dtype=float)
+            labels.append(y[rows[first]])
         if not sum(map(len, labels)):
             raise ValueError(ALL_MASKED)
         return np.concatenate(means), np.concatenate(labels)
