@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from ._blocks import Array
 from ._convert import open_images
 from ._copies import originals
 from ._cube import Cube, as_cubes
-from ._groups import group_image
+from ._groups import connected_regions, group_image
 from ._legend import Legend, Source, join_sources, join_to_model, relabel
 from ._pixels import Pixels, pixels_at
 from ._planes import Plane, planes_for
@@ -62,6 +62,30 @@ def _joined_classes(
     return X.labels.copy()
 
 
+def _regions(plane: Plane, labelled: Array) -> Array:
+    """Return an image of the objects in one image of labels."""
+    if plane.polygons is not None:
+        return plane.polygons
+    if not labelled.all():
+        return connected_regions(labelled)
+    from skimage.measure import label
+
+    # With no unlabelled ground, only a change of class ends an object.
+    classes = pd.factorize(plane.values.reshape(-1))[0].reshape(labelled.shape)
+    return label(classes + 1, connectivity=2)
+
+
+def _found_objects(
+    X: Pixels, planes: Sequence[Plane], labelled: Sequence[Array], masks: Sequence[Array]
+) -> Array:
+    """Return an id for the shape, or else the connected labelled region, of each row."""
+    # The id of a shape holds in all the images that its files label; that of a region, in one.
+    scopes = [n if plane.polygons is None else plane.files for n, plane in enumerate(planes)]
+    scope = pd.factorize(pd.Series(scopes))[0].astype(np.int64)
+    local = [_regions(*pair)[mask] for *pair, mask in zip(planes, labelled, masks, strict=True)]
+    return scope[X.image] << 32 | np.concatenate(local)
+
+
 def _found_groups(
     X: Pixels,
     kind: str,
@@ -71,10 +95,9 @@ def _found_groups(
     n_images: int,
 ) -> Array:
     """Return groups of some kind, numbered from 0. Only blocks may cut a polygon in two."""
-    drawn = [plane.polygons for plane in planes if plane.polygons is not None]
-    if len(drawn) == len(planes) and kind in ("auto", "image", "object"):
-        files = pd.factorize(pd.Series([plane.files for plane in planes]))[0]
-        polygons = files[X.image].astype(np.int64) << 32 | _picked(drawn, masks)
+    is_drawn = all(plane.polygons is not None for plane in planes)
+    if is_drawn and kind in ("auto", "image", "object"):
+        polygons = cast(Array, X.objects)
         if kind == "image" or (kind == "auto" and n_images > 1):
             # A shape that crosses into another image stays with the first.
             first = pd.Series(X.image).groupby(polygons).transform("first")
@@ -160,6 +183,7 @@ def labelled_pixels(
         labelled = [np.any([labelled[n] for n in np.flatnonzero(first == k)], 0) for k in first]
 
     y = _joined_classes(X, planes, masks, ignored)
+    X.objects = _found_objects(X, planes, labelled, masks)
     if isinstance(groups, str):
         X.groups = _found_groups(X, groups, planes, labelled, masks, len(set(first)))
     else:

@@ -16,6 +16,8 @@ from ._image import MASKED, MERGED, OUTLIER, CubeImage, Image
 
 # In values.
 TINY_IMAGE = 2**15
+# The fields of Pixels that hold a value for each row.
+PER_ROW = ("image", "row", "col", "state", "groups", "objects", "labels", "merge_ids", "computed")
 
 
 @kernel
@@ -75,6 +77,8 @@ class Pixels:
     n_bands: int
     dtype: np.dtype[Any]
     groups: Array | None = None
+    # The labelled object that each row lies in, if labelled_pixels made the rows.
+    objects: Array | None = None
     # Rows with the same id, other than -1, were merged into one spectrum.
     merge_ids: Array | None = None
     wavelengths: Array | None = None
@@ -214,6 +218,7 @@ class Pixels:
             col=col,
             state=np.zeros(len(row), np.uint8),
             groups=None,
+            objects=None,
             labels=None,
             merge_ids=None,
             computed=None,
@@ -250,8 +255,7 @@ class Pixels:
         all_bands = all(k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest)
         if not all_bands or not (isinstance(rows, slice) or np.ndim(rows) == 1):
             return np.asarray(self)[key]
-        per_row = ("image", "row", "col", "state", "groups", "labels", "merge_ids", "computed")
-        arrays = {name: getattr(self, name) for name in per_row}
+        arrays = {name: getattr(self, name) for name in PER_ROW}
         if self.is_raw:
             # Raw values are cheap to read again, so a fold is no more than its indices.
             arrays["computed"] = None

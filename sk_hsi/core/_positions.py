@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import distance_transform_edt, maximum_filter
 from sklearn.utils import column_or_1d
 
 from ._blocks import Array
-from ._groups import block_ids, default_block_size
+from ._groups import block_ids, connected_regions, default_block_size
 from ._pixels import Pixels
 
 
@@ -49,6 +49,27 @@ def blocks_of(X: Pixels, size: int | None, buffer: int) -> Array:
         size = max(default_block_size((area, 1)), 2 * buffer + 1)
     ids = block_ids(X.row, X.col, X.col.max() + 1, (size, size))
     return np.unique(X.image.astype(np.int64) << 40 | ids, return_inverse=True)[1]
+
+
+def objects_of(X: Pixels) -> Array:
+    """Return the object of each row, numbered from 0.
+
+    Rows from `labelled_pixels` keep their shape or connected labelled region, however few of them
+    are taken. Other rows form the connected regions of those that are not masked, and a masked row
+    joins the nearest region.
+    """
+    if X.objects is not None:
+        return pd.factorize(X.objects, sort=True)[0]
+    ids, usable = np.zeros(len(X), np.int64), ~X.masked
+    for rows in rows_by_image(X) if len(X) else ():
+        row, col, own = X.row[rows], X.col[rows], usable[rows]
+        plane = np.zeros((row.max() + 1, col.max() + 1), bool)
+        plane[row, col] = own if own.any() else True
+        if not own.all():
+            nearest = distance_transform_edt(~plane, return_distances=False, return_indices=True)
+            row, col = nearest[:, row, col]
+        ids[rows] = connected_regions(plane)[row, col]
+    return pd.factorize(X.image.astype(np.int64) << 32 | ids, sort=True)[0]
 
 
 def beyond_buffer(X: Any, tested: Array, buffer: int) -> Array:
