@@ -83,6 +83,7 @@ from .model_selection import neighbour_overlap as neighbour_overlap
 from .model_selection import strip_split as strip_split
 from .objects import ObjectMean as ObjectMean
 from .objects import ObjectVote as ObjectVote
+from .objects import OpenSetClassifier as OpenSetClassifier
 from .objects import object_table as object_table
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV

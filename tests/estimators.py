@@ -31,6 +31,7 @@ def settings():
         "MNF": [{}, {"noise": "regression"}],
         "ObjectMean": [{"estimator": LogisticRegression(), "objects": "regions"}],
         "ObjectVote": [{"estimator": LogisticRegression(), "objects": "regions"}],
+        "OpenSetClassifier": [{"estimator": LogisticRegression()}],
         "OptunaPipelineSearchCV": [
             {
                 "estimator": pipeline,

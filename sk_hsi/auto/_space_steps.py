@@ -23,6 +23,7 @@ STEP_NAMES = {
         MorphologicalProfile EdgePreservingFilter ForestClassifier SVMClassifier PLSDAClassifier
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
+        OpenSetClassifier
     """,
     "sklearn.decomposition": "PCA",
     "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",

@@ -11,6 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 
 from ._blocks import Array, sample_rows
 
+# The name, and among strings the label, of what is none of a model's classes.
+UNKNOWN = "unknown"
+
 
 def has_classes(y: Any) -> bool:
     """Tell class labels from numbers to regress on, and from no target."""
@@ -60,3 +63,13 @@ def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -
 def names_of(labels: ArrayLike, class_names: Mapping[Any, str] | None) -> list[str]:
     """Return the name of each label, or the label as text where it has none."""
     return [str((class_names or {}).get(label, label)) for label in np.asarray(labels).tolist()]
+
+
+def with_unknown(classes: Array) -> tuple[Array, str | int]:
+    """Return the classes followed by a label for none of them, and that label."""
+    if isinstance(classes[0], str):
+        return classes if UNKNOWN in classes else np.append(classes, UNKNOWN), UNKNOWN
+    # Unsigned and Boolean labels have no -1.
+    signed = classes if classes.dtype.kind in "if" else classes.astype(np.int64)
+    label = int(signed.min()) - 1 if -1 in signed else -1
+    return np.append(signed, signed.dtype.type(label)), label

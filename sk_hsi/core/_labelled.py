@@ -20,6 +20,7 @@ from ._planes import Plane, planes_for
 from ._record import input_of, legend_for
 from ._unlabelled import ignored_values
 from ._values import check_one_scale, describe
+from ._walk import unknown_names
 
 N_NAMED = 5
 
@@ -113,6 +114,7 @@ def in_model_classes(model: Any, X: object, y: Array) -> tuple[Array, dict[Any, 
     """Return test labels as a fitted classifier has its classes, and the names of them all."""
     record = input_of(model)
     names = getattr(model, "class_names_", None) or record.class_names or {}
+    names = {**unknown_names(model), **names}
     colours = record.colours or getattr(model, "colours_", None) or {}
     known = Source("the model", np.asarray(model.classes_).tolist(), Legend(names, colours))
     painted = isinstance(X, Pixels) and X.painted

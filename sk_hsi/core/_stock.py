@@ -12,14 +12,16 @@ from types import FrameType
 from typing import NamedTuple
 
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
 from ._blocks import Array
+from ._image import DerivedImage
 from ._match import match_pixels
 from ._pixels import Pixels
 from ._record import describe_input, has_record, note_during_fit, own_record, used_columns
 from ._tags import UNTAGGED, image_tags, relies_on_pixels
-from ._walk import walk
+from ._walk import prediction_steps, walk
 
 FITTING = {"fit", "fit_transform", "fit_predict", "fit_resample"}
 APPLYING = {"predict", "predict_proba", "predict_log_proba", "decision_function", "transform"}
@@ -99,3 +101,20 @@ def values_for(caller: FrameType | None, X: Pixels) -> Array:
         if (estimator := next(recorded, None)) is not None:
             return _in_trained_bands(estimator, X).values
     return X.values
+
+
+def steps_before(estimator: BaseEstimator, X: object, frame: FrameType | None) -> Iterator[object]:
+    """Yield the steps that the input of an estimator's running ``fit`` has passed through.
+
+    `Pixels` know theirs. A plain table does not, so the pipelines on the call stack are read too.
+    """
+    image = next(iter(X.images.values())) if isinstance(X, Pixels) else None
+    while isinstance(image, DerivedImage):
+        yield getattr(image.step, "step", image.step)
+        image = image.parent
+    while frame is not None:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name in FITTING else None
+        steps = prediction_steps(caller) if isinstance(caller, Pipeline) else []
+        if steps and steps[-1] is estimator:
+            yield from steps[:-1]
+        frame = frame.f_back

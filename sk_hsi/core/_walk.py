@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from ._classes import UNKNOWN
 from ._sklearn import is_set_to_frames
 from ._tags import image_tags, relies_on_pixels
 
@@ -136,3 +137,14 @@ def require_classifier(model: BaseEstimator, who: str) -> None:
     if not hasattr(model, "classes_"):
         check_is_fitted(model)
         raise ValueError(f"{who} needs a classifier, or a search fitted with refit=True.")
+
+
+def unknown_names(model: BaseEstimator) -> dict[object, str]:
+    """Return the name of the number that a fitted model gives to what is none of its classes."""
+    for last in prediction_steps(model)[-1:]:
+        if isinstance(label := getattr(last, "unknown_label_", None), int):
+            return {label: UNKNOWN}
+        # A wrapper passes on the classes of its estimator.
+        if "estimator_" in vars(last) and "estimators_" not in vars(last):
+            return unknown_names(last.estimator_)
+    return {}

@@ -14,7 +14,7 @@ from ..core._legend import Legend
 from ..core._record import ModelInput, input_of, note_record
 from ..core._spectrum import describe_bands, same_wavelengths
 from ..core._tags import image_tags
-from ..core._walk import is_search, prediction_steps
+from ..core._walk import is_search, prediction_steps, unknown_names
 
 
 def legend_of(model: BaseEstimator, class_names: Any, colours: Any) -> Legend:
@@ -27,7 +27,8 @@ def legend_of(model: BaseEstimator, class_names: Any, colours: Any) -> Legend:
         if not isinstance(table, Mapping | None):
             raise ValueError(f"{name} must be a dict with an entry for each label.")
         tables.append(dict(table or {}))
-    return Legend(*tables)
+    names, palette = tables
+    return Legend({**({} if model is None else unknown_names(model)), **names}, palette)
 
 
 def winner(model: BaseEstimator) -> BaseEstimator:

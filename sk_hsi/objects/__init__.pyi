@@ -1,3 +1,4 @@
 from ._mean import ObjectMean as ObjectMean
+from ._open_set import OpenSetClassifier as OpenSetClassifier
 from ._table import object_table as object_table
 from ._vote import ObjectVote as ObjectVote
