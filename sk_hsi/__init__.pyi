@@ -81,9 +81,11 @@ from .model_selection import cross_val_report as cross_val_report
 from .model_selection import holdout_report as holdout_report
 from .model_selection import neighbour_overlap as neighbour_overlap
 from .model_selection import strip_split as strip_split
+from .objects import ObjectFinder as ObjectFinder
 from .objects import ObjectMean as ObjectMean
 from .objects import ObjectVote as ObjectVote
 from .objects import OpenSetClassifier as OpenSetClassifier
+from .objects import find_objects as find_objects
 from .objects import object_table as object_table
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV

@@ -24,6 +24,7 @@ STEP_NAMES = {
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
         OpenSetClassifier
+        ObjectFinder
     """,
     "sklearn.decomposition": "PCA",
     "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",

@@ -1,5 +1,6 @@
 """Separate objects from the belt they lie on."""
 
+from abc import abstractmethod
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -70,7 +71,54 @@ def _keep_objects(values: Array, objects: Array, out: Array) -> None:
                 out[row, col, band] = 0
 
 
-class BackgroundRemover(SpatialStep):
+class ForegroundStep(SpatialStep):
+    """The base of the steps that find objects and mask all else."""
+
+    image_tags = ImageTags(uses_image=True, needs_image=True, masks=True, finds_objects=True)
+
+    def object_ids(self, cubes: Any) -> Any:
+        """Return ids for the objects, from 1 with 0 for background, to use as ``groups``.
+
+        Parameters
+        ----------
+        cubes : Cube, 3-D array, or a list of either
+            In the state that the step was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (rows, cols), or a list of them in which no id repeats
+        """
+        pixels: Any = check_table(self, to_pixels(cubes), reset=False)
+        planes, n_objects = [], 0
+        for image in pixels.images.values():
+            ids = connected_regions(self._survey(image))
+            planes.append(np.where(ids > 0, ids + n_objects, 0))
+            n_objects += int(ids.max())
+        return planes if is_several(cubes) else planes[0]
+
+    @abstractmethod
+    def _foreground(self, strip: Strip) -> Array:
+        """Return a plane that is above 0 where a pixel, taken alone, looks like an object."""
+
+    @abstractmethod
+    def _separate(self, plane: Array) -> Array:
+        """Return the mask of the objects. Each region of ``plane > 0`` is treated on its own."""
+
+    def _survey(self, image: Image) -> Array:
+        return self._separate(np.concatenate([self._foreground(s) for s in image.strips()]))
+
+    def _filter(self, strip: Strip, survey: Array) -> Strip:
+        objects = np.ascontiguousarray(survey[strip.lines])
+        values = np.empty(strip.values.shape, strip.values.dtype)
+
+        def fill(lines: slice) -> None:
+            _keep_objects(strip.values[lines], objects[lines], values[lines])
+
+        sum_blocks(fill, len(values), max(BLOCK_VALUES // values[0].size, 1))
+        return strip._replace(values=values).with_mask(~objects)
+
+
+class BackgroundRemover(ForegroundStep):
     """Mask the background, by Otsu's threshold on the band of highest contrast.
 
     The band and the threshold are measured on the whole of the training images, so a later image
@@ -121,7 +169,6 @@ class BackgroundRemover(SpatialStep):
         "background": [StrOptions({"auto", "dark", "bright"})],
         "min_size": [Interval(Integral, 1, None, closed="left")],
     }
-    image_tags = ImageTags(uses_image=True, needs_image=True, masks=True, finds_objects=True)
 
     def __init__(
         self,
@@ -157,48 +204,15 @@ class BackgroundRemover(SpatialStep):
         found = "bright" if mostly_bright else "dark"
         self.background_ = found if self.background == "auto" else self.background
 
-    def object_ids(self, cubes: Any) -> Any:
-        """Return ids for the objects, from 1 with 0 for background, to use as ``groups``.
-
-        Parameters
-        ----------
-        cubes : Cube, 3-D array, or a list of either
-            In the state that the step was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (rows, cols), or a list of them in which no id repeats
-        """
-        pixels: Any = check_table(self, to_pixels(cubes), reset=False)
-        planes, n_objects = [], 0
-        for image in pixels.images.values():
-            ids = connected_regions(self._survey(image))
-            planes.append(np.where(ids > 0, ids + n_objects, 0))
-            n_objects += int(ids.max())
-        return planes if is_several(cubes) else planes[0]
-
     def _foreground(self, strip: Strip) -> Array:
         bright = strip.values[..., self.band_] > np.float64(self.threshold_)
         return strip.usable & (bright == (self.background_ == "dark"))
 
-    def _separate(self, foreground: Array) -> Array:
-        return whole_objects(foreground[None], self.min_size)[0]
-
-    def _survey(self, image: Image) -> Array:
-        return self._separate(np.concatenate([self._foreground(s) for s in image.strips()]))
+    def _separate(self, plane: Array) -> Array:
+        return whole_objects(plane[None], self.min_size)[0]
 
     def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
         lines = Strip(values.reshape(-1, *values.shape[2:]), state.reshape(-1, state.shape[2]), 0)
         objects = whole_objects(self._foreground(lines).reshape(state.shape), self.min_size)
         out = self._filter(lines, objects.reshape(lines.state.shape))
         return out.values, out.state
-
-    def _filter(self, strip: Strip, survey: Array) -> Strip:
-        objects = np.ascontiguousarray(survey[strip.lines])
-        values = np.empty(strip.values.shape, strip.values.dtype)
-
-        def fill(lines: slice) -> None:
-            _keep_objects(strip.values[lines], objects[lines], values[lines])
-
-        sum_blocks(fill, len(values), max(BLOCK_VALUES // values[0].size, 1))
-        return strip._replace(values=values).with_mask(~objects)

@@ -1,3 +1,5 @@
+from ._finder import ObjectFinder as ObjectFinder
+from ._finder import find_objects as find_objects
 from ._mean import ObjectMean as ObjectMean
 from ._open_set import OpenSetClassifier as OpenSetClassifier
 from ._table import object_table as object_table
