@@ -21,6 +21,43 @@ def scale_counts(X: Array, row: Array, col: Array, dark: Array, gain: Array, out
             out[i, band] = (out.dtype.type(X[i, band]) - level[band]) * factor[band]
 
 
+@kernel
+def _scale_lines(counts: Array, dark: Array, gain: Array, out: Array) -> None:
+    """Write ``(counts - dark) * gain``, where each line is a row of all its values."""
+    for i in range(len(counts)):
+        line, result = counts[i], out[i]
+        for k in range(len(line)):
+            result[k] = (out.dtype.type(line[k]) - dark[k]) * gain[k]
+
+
+class LineCalibration:
+    """The references of a line-scan camera, ready for one block of lines after another.
+
+    ``dark`` and ``gain`` have the shape ``(cols, bands)``. The gain of a bad element is NaN.
+    """
+
+    def __init__(
+        self, dark: Array, gain: Array, line_shape: tuple[int, ...], dtype: DTypeLike
+    ) -> None:
+        self.dark, self.gain = (
+            np.array(np.broadcast_to(a[0], line_shape), dtype, order="C") for a in (dark, gain)
+        )
+
+    def __call__(self, counts: Array) -> Array:
+        """Return the reflectance of an array of shape ``(lines, cols, bands)``."""
+        if counts.shape[1:] != self.gain.shape:
+            raise ValueError(
+                f"The lines have {counts.shape[1:]} columns and bands, but the references have "
+                f"{self.gain.shape}."
+            )
+        # A camera's usual counts are converted as they are scaled, which saves a pass.
+        dtype = np.uint16 if counts.dtype == np.uint16 else self.gain.dtype
+        lines = read_only(np.ascontiguousarray(counts, dtype)).reshape(-1, self.gain.size)
+        out = np.empty(lines.shape, self.gain.dtype)
+        _scale_lines(lines, self.dark.reshape(-1), self.gain.reshape(-1), out)
+        return out.reshape(counts.shape)
+
+
 class CalibratedLines:
     """The values of a cube in reflectance, computed for the lines that are asked for."""
 

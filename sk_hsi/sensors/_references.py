@@ -12,6 +12,8 @@ from ..core._xarray import is_data_array, with_three_dims
 
 # Lines of one panel differ in brightness by less than this share; a frame's rows may not.
 LINE_SPREAD = 0.1
+# A smooth change from line to line of more than this share is the vignetting of a frame.
+FRAME_TREND = 0.02
 
 
 def as_reference(name: str, reference: Any) -> Cube:
@@ -58,6 +60,23 @@ def mean_line(cube: Cube, whole: bool = False) -> tuple[Array, Array]:
         return sums / counts, brightness[np.isfinite(brightness)]
 
 
+def is_uneven(brightness: Array, share: float = LINE_SPREAD) -> bool:
+    """Tell whether the lines of a reference are further apart in brightness than a share."""
+    return bool(brightness.size and np.ptp(brightness) > share * abs(brightness.mean()))
+
+
+def _has_trend(brightness: Array) -> bool:
+    """Tell a smooth change from noise or flicker, where neighbours differ as much as any lines."""
+    if not is_uneven(brightness, FRAME_TREND):
+        return False
+    return bool(brightness.var() > 2 * np.mean(np.diff(brightness) ** 2))
+
+
+def _has_pattern(line: Array, mean: Array) -> bool:
+    """Tell whether a line of a white panel is further from the mean line than noise would be."""
+    return bool(np.nansum(abs(line - mean)) > LINE_SPREAD * np.nansum(abs(mean)))
+
+
 def reduce_reference(name: str, cube: Cube, layout: str, heights: Collection[int]) -> Array:
     """Return a reference as ``(1 or rows, 1 or cols, 1 or bands)``, with NaN where it is bad.
 
@@ -69,11 +88,12 @@ def reduce_reference(name: str, cube: Cube, layout: str, heights: Collection[int
     else:
         values, brightness = mean_line(cube, whole=layout == "spectrum")
         doubt = None
-        if rows > 1 and rows in heights:
-            doubt = f"has {rows} lines, as the image has"
-        elif name == "white" and brightness.size:
-            uneven = np.ptp(brightness) > LINE_SPREAD * abs(brightness.mean())
-            doubt = f"has lines over {LINE_SPREAD:.0%} apart in brightness" if uneven else None
+        if name == "white" and is_uneven(brightness):
+            doubt = f"has lines over {LINE_SPREAD:.0%} apart in brightness"
+        elif rows in heights and (
+            _has_trend(brightness) or (name == "white" and _has_pattern(cube.read(0, 1), values))
+        ):
+            doubt = f"has {rows} lines, as the image has, and they differ by more than noise"
         if doubt and layout == "auto":
             raise ValueError(
                 f"The {name} reference {doubt}, so it may be a frame or a scan. Set "

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..core._base import SpatialStep, as_images
 from ..core._blocks import Array, as_float, float_dtype, rows_per_block, sum_blocks
@@ -15,8 +15,9 @@ from ..core._pixels import Columns, Pixels, Table
 from ..core._sklearn import Interval, StrOptions
 from ..core._spectrum import describe_bands, fill_missing, same_wavelengths
 from ..core._tags import ImageTags
-from ._counts import CalibratedLines, scale_counts
+from ._counts import CalibratedLines, LineCalibration, scale_counts
 from ._gain import MIN_SIGNAL, reflectance_gain
+from ._prepared import DarkAndGain, prepare_once
 from ._references import as_reference, check_size, reduce_reference
 
 REFERENCES = ("white", "dark", "white_dark")
@@ -45,8 +46,9 @@ class ReflectanceCalibrator(SpatialStep):
         The white's exposure time divided by the scene's.
     layout : {"auto", "lines", "frame", "spectrum"}, default="auto"
         Average each reference over its lines, use it pixel by pixel, or average it into one
-        spectrum. ``"auto"`` averages lines, but refuses a reference that may be a frame: one as
-        tall as the image, or a white whose lines differ in brightness by over 10%.
+        spectrum. ``"auto"`` averages lines, but refuses a reference that may be a frame: a white
+        whose lines differ in brightness by over 10%, or one that is as tall as the image and
+        whose lines differ by more than noise.
     min_signal : float, default=0.01
         An element is bad if white minus dark is at most this share of its 99th percentile.
     image_shape : (int, int), optional
@@ -107,6 +109,8 @@ class ReflectanceCalibrator(SpatialStep):
     def calibrate(self, cube: Any) -> Any:
         """Return a cube in reflectance, with NaN for bad elements. No ``fit`` is needed.
 
+        The references are reduced at the first call, and again once a parameter has changed.
+
         Parameters
         ----------
         cube : Cube, 3-D array, or a list of either
@@ -119,18 +123,40 @@ class ReflectanceCalibrator(SpatialStep):
         if is_several(cube):
             return [self.calibrate(one) for one in cube]
         cube = as_cube(cube)
+        dark, gain = self._prepare(cube.shape, cube.wavelengths, cube.dtype)
+        lines = CalibratedLines(cube, dark, gain)
+        out = cube.with_data(lines if cube.files or type(cube.data) is not np.ndarray else lines[:])
+        doubtful = np.flatnonzero(np.isnan(gain[0, 0]))
+        lost = doubtful[np.isnan(gain[..., doubtful]).all((0, 1))]
+        out.bad_bands = np.union1d(cube.bad_bands, lost)
+        out.files += tuple(file for given in self._references().values() for file in given.files)
+        return out
+
+    def _prepare(self, shape: tuple[int, ...], wavelengths: Any, dtype: DTypeLike) -> DarkAndGain:
+        """Return the dark level and the gain for an image, or refuse the image."""
+        # The image's height matters only if a reference has it too.
+        heights = frozenset(cube.shape[0] for cube in self._references().values()) & {shape[0]}
+
+        def compute() -> DarkAndGain:
+            self._validate_params()
+            dark, gain = self._dark_and_gain(heights, shape[2])
+            return dark.astype(dtype), gain.astype(dtype)
+
         if hasattr(self, "gain_"):
             dark, gain = self.dark_, self.gain_
         else:
-            self._validate_params()
-            dark, gain = self._dark_and_gain(cube.shape[:1], cube.shape[2])
-        check_size(cube.shape, dark, gain)
-        self._line_up(gain.shape[2], cube.shape[2], cube.wavelengths)
-        lines = CalibratedLines(cube, dark, gain)
-        out = cube.with_data(lines if cube.files or type(cube.data) is not np.ndarray else lines[:])
-        out.bad_bands = np.union1d(cube.bad_bands, np.flatnonzero(np.isnan(gain).all((0, 1))))
-        out.files += tuple(file for given in self._references().values() for file in given.files)
-        return out
+            parameters = [getattr(self, name) for name in self._parameter_constraints]
+            dark, gain = prepare_once(self, parameters, (heights, shape[2], dtype), compute)
+        check_size(shape, dark, gain)
+        self._line_up(gain.shape[2], shape[2], wavelengths)
+        return dark, gain
+
+    def _for_lines(
+        self, line_shape: tuple[int, ...], wavelengths: Any = None, dtype: DTypeLike = np.float32
+    ) -> LineCalibration:
+        """Return a quick function that does `calibrate` on arrays of ``(cols, bands)`` lines."""
+        dark, gain = self._prepare((1, *line_shape), wavelengths, dtype)
+        return LineCalibration(dark, gain, line_shape, dtype)
 
     def _references(self) -> dict[str, Cube]:
         given = {name: getattr(self, name) for name in REFERENCES}

@@ -68,8 +68,9 @@ def test_unsigned_counts_below_the_dark_level_do_not_wrap():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"white": np.ones(SHAPE)}, "7 lines, as the image has"),
-        ({"white": 9, "dark": np.ones(SHAPE)}, "dark reference has 7 lines"),
+        ({"white": np.ones(SHAPE).cumsum(0) + 100}, "7 lines, as the image has"),
+        ({"white": 2 + np.indices(SHAPE).sum(0) % 2}, "7 lines, as the image has"),
+        ({"white": 9, "dark": np.ones(SHAPE).cumsum(0)}, "dark reference has 7 lines"),
         ({"white": np.ones((9, COLS, BANDS)).cumsum(0)}, "apart in brightness"),
         ({"white": np.ones((9, COLS, BANDS)), "layout": "frame"}, "7 rows, but a reference has 9"),
         ({"white": np.ones((4, BANDS))}, "5 columns, but a reference has 4"),
@@ -195,3 +196,35 @@ def test_given_exposure_limits_reach_training_and_the_map():
     assert hsi.DropRows(step).fit(cube[0], [1, 1, 2, 2]).sample_indices_.tolist() == [1, 2]
     with pytest.raises(ValueError, match="must be under"):
         ExposureFilter(100, 10).fit(X)
+
+
+@pytest.mark.parametrize("height", [1, 3, 16, 40])
+def test_blocks_of_any_height_give_the_reflectance_of_the_whole_scan(height):
+    rng = np.random.default_rng(0)
+    flicker = rng.uniform(0.98, 1.02, (16, 1, 1))
+    white, dark = rng.normal(3000, 30, (16, 5, 6)) * flicker, rng.normal(100, 10, (16, 5, 6))
+    raw = rng.integers(0, 3000, (40, 5, 6), np.uint16)
+    expected = (raw - dark.mean(0)) / (white.mean(0) - dark.mean(0))
+    step = ReflectanceCalibrator(white, dark)
+    blocks = [raw[top : top + height] for top in range(0, 40, height)]
+    for calibrate in (step.calibrate, step._for_lines((5, 6))):
+        assert_allclose(np.concatenate([*map(calibrate, blocks)]), expected, atol=1e-6)
+
+
+def test_references_are_reduced_again_only_when_they_change(monkeypatch):
+    from sk_hsi.sensors import _references
+
+    calls, mean_line = [], _references.mean_line
+    monkeypatch.setattr(
+        _references, "mean_line", lambda *a, **k: calls.append(1) or mean_line(*a, **k)
+    )
+    white, raw = np.full((4, 2, 3), 100.0), np.full((1, 2, 3), 50.0)
+    step = ReflectanceCalibrator(white)
+    state = dict(vars(step))
+    for _ in range(3):
+        assert_allclose(step.calibrate(raw), 0.5)
+    assert len(calls) == 1
+    assert vars(step).keys() == state.keys()
+    white[:, 1, 2] = 200
+    assert_allclose(step.calibrate(raw).read()[0, 1], [0.5, 0.5, 0.25])
+    assert_allclose(step.set_params(white=500, panel=0.5).calibrate(raw), 0.05)
