@@ -1,7 +1,7 @@
 """Choose a pipeline, test it on groups that had no part in the choice, and train it on all."""
 
-import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from imblearn.pipeline import Pipeline
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_scalar
 
@@ -18,24 +17,18 @@ from ..core._blocks import Array, check_finite
 from ..core._classes import names_of, require_classes
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, several_groups
-from ..core._routing import group_params
 from ..core._sklearn import take_rows
 from ..core._training import fit_model
 from ..core._walk import active_steps
-from ..diagnosis._diagnose import diagnose
-from ..model_selection import OptunaPipelineSearchCV, PipelineSearchCV, cross_val_report
-from ..model_selection._base_search import AllFitsFailedError
+from ..model_selection import cross_val_report
 from ..model_selection._cap import cap_rows, group_limit
-from ..model_selection._masked_scores import accuracy_with_masks
-from ._holdout_split import cubes_without, held_out_rows, search_folds
+from ._comparison import Comparison
+from ._holdout_split import held_out_rows
+from ._objects import for_objects, objects_under
 from ._outcome import SearchOutcome
-from ._quick_search import QuickSearchCV
-from ._space import as_distributions, as_grid, default_space, expand, wants_diagnosis
 
 MAX_CLASSES = 1000
 FEW_GROUPS = 10
-# For a search that only its timeout ends.
-MANY_TRIALS = 100_000
 
 
 def _groups(X: Any, groups: Any, buffer: int, notes: list[str]) -> Array:
@@ -86,41 +79,13 @@ def _split_notes(
     return notes
 
 
-def _search_notes(search: Any, n_folds: int, fold_kind: str) -> list[str]:
-    errors = search.leaderboard()["error"]
-    notes = [
-        f"{len(errors):,} candidates were compared in {n_folds} folds of {fold_kind}. The "
-        "winner's score there is optimistic."
-    ]
-    notes += getattr(search, "sampling_", [])
-    if n_pruned := (errors == "pruned").sum():
-        notes.append(f"{n_pruned:,} candidate(s) fell far behind, and were pruned.")
-    if n_failed := (~errors.isin(["", "pruned"])).sum():
-        notes.append(f"{n_failed:,} candidate(s) failed; the leaderboard gives each cause.")
-    return notes
-
-
-def _fit(search: Any, X: Any, y: Array, groups: Array) -> None:
-    """Run the search. Failures go to its leaderboard, unless no candidate is left."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitFailedWarning)
-        warnings.filterwarnings("ignore", "One or more of the test scores")
-        try:
-            search.fit(X, y, **group_params(search, groups))
-        except AllFitsFailedError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise ValueError(f"Every candidate failed, the last with {cause}") from error
-    if np.isnan(search.best_score_):
-        cause = next(filter(None, search.leaderboard()["error"]), "")
-        raise ValueError(f"Every candidate failed in some fold. {cause}")
-
-
 def holdout_search(
     X: Any,
     y: Any,
     *,
     groups: Any = None,
     space: Mapping[str, Any] | None = None,
+    objects: bool | str = "auto",
     n_trials: int | None = None,
     timeout: float | None = None,
     checkpoint: PathLike | None = None,
@@ -145,6 +110,10 @@ def holdout_search(
     space : dict, optional
         As from `read_space`; by default `default_space`. In that one, candidates are ranked on at
         most 10,000 test rows of each fold, and those far behind after a fold are pruned.
+    objects : "auto" or bool, default="auto"
+        Whether the labels lie on objects on a belt or a tray; "auto" looks at the images. If so,
+        the model masks the belt. If each object also has one class, the model gives one class or
+        "unknown" to each, and the default space is that for objects, scored by object.
     n_trials : int, optional
     timeout : float, optional
         With either, Optuna samples the space, for so many trials or seconds. With neither, every
@@ -189,54 +158,47 @@ def holdout_search(
         check_finite(np.asarray(X, float))
     groups = _groups(X, groups, buffer, notes)
     limit = group_limit(max_per_group, groups)
-    default = default_space(isinstance(X, Pixels))
-    space = default if space is None else space
+    if objects not in ("auto", True, False):
+        raise ValueError(f"objects must be 'auto', True or False, not {objects!r}.")
+    if isinstance(X, Pixels):
+        # A step that makes folds of its own reads the groups there.
+        X = replace(X, groups=groups)
     train, test = _split(X, y, groups, buffer, seed)
     seen = take_rows(X, train)
-    folds, fold_kind = search_folds(seen, y[train], groups[train], buffer, seed)
+    found = objects_under(seen, y[train], groups[train], objects)
+    search, diagnosis, search_notes = Comparison(
+        X=seen,
+        y=y[train],
+        groups=groups[train],
+        held_out=take_rows(X, test),
+        n_trials=n_trials,
+        timeout=timeout,
+        checkpoint=checkpoint,
+        max_per_group=max_per_group,
+        limit=limit,
+        buffer=buffer,
+        n_jobs=n_jobs,
+        seed=seed,
+    ).run(space, found)
 
-    diagnosis, diagnosed_steps = None, []
-    if wants_diagnosis(space):
-        if not isinstance(X, Pixels):
-            raise ValueError("The diagnosis needs images. For a table, take it out of the space.")
-        diagnosis = diagnose(cubes_without(seen, X[test]))
-        diagnosed_steps = active_steps(diagnosis.make_pipeline())
-    pipeline, branches = expand(space, diagnosed_steps, seed)
-    search: Any
-    if n_trials is None and timeout is None and space == default:
-        search = QuickSearchCV(pipeline, as_grid(branches), checkpoint=checkpoint)
-        search._grouping = groups[train], max_per_group
-    elif n_trials is None and timeout is None:
-        search = PipelineSearchCV(pipeline, as_grid(branches), checkpoint=checkpoint)
-    else:
-        search = OptunaPipelineSearchCV(
-            pipeline,
-            as_distributions(branches),
-            n_trials=MANY_TRIALS if n_trials is None else n_trials,
-            timeout=timeout,
-            storage=checkpoint,
-            random_state=seed,
-        )
-    search.set_params(scoring=accuracy_with_masks, cv=folds, max_per_group=limit, n_jobs=n_jobs)
-    _fit(search, seen, y[train], groups[train])
-    # Frozen, so that the model that is tested is the search's own.
-    tested = FrozenEstimator(search.best_estimator_)
+    def trained(model: Pipeline, rows: Array) -> Pipeline:
+        rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
+        return fit_model(clone(model), take_rows(X, rows), y[rows])
+
+    tested, winner = search.best_estimator_, Pipeline(active_steps(search.best_estimator_))
+    if found is not None:
+        winner, added = for_objects(winner, found.whole)
+        tested = trained(winner, train) if added else tested
+        search_notes += added
+    # Frozen, so that the model that is tested has seen the search's rows alone.
     accuracy = cross_val_report(
-        tested, X, y, cv=[(train, test)], groups=groups, class_names=class_names
+        FrozenEstimator(tested), X, y, cv=[(train, test)], groups=groups, class_names=class_names
     )
-
-    rows = np.arange(len(y))
-    rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
-    winner = clone(Pipeline(active_steps(search.best_estimator_)))
-    model = fit_model(winner, take_rows(X, rows), y[rows])
-    notes += _split_notes(y, groups, train, test, class_names or {})
-    if diagnosis is not None:
-        found = ", ".join(diagnosis.defects).replace("_", " ") or "no defect"
-        notes.append(f"The diagnosis, without the held-out pixels, found: {found}.")
-    notes += _search_notes(search, len(folds), fold_kind)
+    model = trained(winner, np.arange(len(y)))
+    notes += _split_notes(y, groups, train, test, class_names or {}) + search_notes
     notes.append(
-        f"The final model is the winner trained again on all groups ({len(rows):,} spectra), "
-        "held-out ones included, so it cannot be tested on these labels."
+        "The final model is the winner trained again on all groups, held-out ones included, so it "
+        "cannot be tested on these labels."
     )
     if limit is not None:
         notes.append(f"The winner was trained on at most {limit:,} spectra of each group.")

@@ -18,6 +18,7 @@ HELD_SHARE = 1 / 4
 # No class gives up more of its rows than this, so one that lies in a single group gives none.
 MOST_HELD = 2 / 3
 N_FOLDS = 3
+WHOLE_GROUPS = "whole groups"
 
 
 def held_out_rows(y: Array, groups: Array, seed: int) -> Array:
@@ -61,7 +62,7 @@ def search_folds(
             splitter = group_k_fold(y, n_folds, shuffle=True, random_state=seed)
             folds = _usable_folds(X, y, splitter.split(y, y, groups), buffer)
         if len(folds) > 1:
-            return folds, "whole groups"
+            return folds, WHOLE_GROUPS
         if isinstance(X, Pixels):
             blocks = SpatialKFold(N_FOLDS, buffer=buffer, random_state=seed)
             folds = _usable_folds(X, y, blocks.split(X, y), buffer)

@@ -10,7 +10,7 @@ from imblearn.pipeline import Pipeline
 from .._utils._text import short_name
 from ..core import Pixelwise
 from ..core._blocks import Array
-from ..core._walk import is_skipped
+from ..core._walk import active_steps, is_skipped
 from ..diagnosis._diagnose import Diagnosis
 from ..metrics import AccuracyReport
 from ._space import COLUMNS
@@ -29,7 +29,7 @@ class SearchOutcome:
     Attributes
     ----------
     model : Pipeline
-        The winner, trained again on all groups.
+        The winner, trained again on all groups. For objects it has the steps that ``notes`` name.
     accuracy : AccuracyReport
         Of the winner as trained on ``train`` and tested on ``test``, with the baselines.
     search : fitted search
@@ -72,8 +72,9 @@ class SearchOutcome:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the winner's steps, the scores, the leaderboard and the notes as plain data."""
+        steps = active_steps(self.search.best_estimator_)
         return {
-            "winner": {name: describe(step) for name, step in self.model.steps},
+            "winner": {name: describe(step) for name, step in steps},
             "held_out": self.accuracy.to_dict(),
             "leaderboard": json.loads(self.leaderboard().to_json(orient="records")),
             "diagnosis": None if self.diagnosis is None else self.diagnosis.to_dict(),

@@ -52,10 +52,13 @@ class QuickSearchCV(PipelineSearchCV):
     """
 
     _prunes = True
-    # The groups of the rows, and the ``max_per_group`` of `holdout_search`.
-    _grouping: tuple[Array, int | str | None]
+    # The groups of the rows, and the ``max_per_group`` of `holdout_search`. Without them no
+    # windows are taken, as these would cut objects.
+    _grouping: tuple[Array, int | str | None] | None = None
 
     def _in_windows(self, job: Job, splits: list[Split]) -> tuple[Job, list[Split]]:
+        if self._grouping is None or not isinstance(job.X, Pixels):
+            return job, splits
         groups, max_per_group = self._grouping
         classes, cells = pd.factorize(job.y)[0], np.full(len(groups), -1)
         for fold, (_, test) in enumerate(splits):
@@ -78,8 +81,7 @@ class QuickSearchCV(PipelineSearchCV):
 
     def _sample(self, job: Job, splits: list[Split]) -> tuple[Job, list[Split]]:
         self.sampling_: list[str] = []
-        if isinstance(job.X, Pixels):
-            job, splits = self._in_windows(job, splits)
+        job, splits = self._in_windows(job, splits)
         if any(len(test) > MAX_TEST_ROWS for _, test in splits):
             self.sampling_.append(f"Each fold tested at most {MAX_TEST_ROWS:,} spectra.")
         random = np.random.default_rng(0)

@@ -35,7 +35,7 @@ SAMPLE = "Give a number of trials or a timeout, and Optuna will sample it."
 Branch = dict[str, list[Choice]]
 
 
-def default_space(images: bool = True) -> dict[str, Any]:
+def default_space(images: bool = True, objects: bool = False) -> dict[str, Any]:
     """Return the space that `holdout_search` tries unless it is given another.
 
     Plain classifiers come first, so that doing nothing wins a tie.
@@ -44,6 +44,9 @@ def default_space(images: bool = True) -> dict[str, Any]:
     ----------
     images : bool, default=True
         False gives the space for a table of spectra, which has pixelwise steps only.
+    objects : bool, default=False
+        True gives the space for objects of one class each: models of their mean spectra, and
+        votes of their pixels.
 
     Returns
     -------
@@ -61,7 +64,18 @@ def default_space(images: bool = True) -> dict[str, Any]:
     spectral = ["SNV", {"step": "SavitzkyGolay", "deriv": 1}]
     endings: list[dict[str, Any]] = [plain, svm]
     pipelines: list[dict[str, Any]]
-    if images:
+    if objects:
+        lda = {"step": "LinearDiscriminantAnalysis", "solver": "lsqr", "shrinkage": "auto"}
+        linear = [{"step": "ObjectMean", "estimator": [lda, "PLSDAClassifier"]}]
+        linear.append({"step": "ObjectVote", "estimator": [lda]})
+        kernel = {"step": "SVMClassifier", "C": 10}
+        pooled = [{"step": step, "estimator": kernel} for step in ("ObjectMean", "ObjectVote")]
+        finder = {"objects": "ObjectFinder"}
+        pipelines = [
+            {**finder, "spectral": ["none", *spectral], "classifier": linear},
+            {**finder, "spectral": ["none", "SNV"], **svm, "classifier": pooled},
+        ]
+    elif images:
         endings.append({"classifier": "SpectralSpatialClassifier"})
         pipelines = [{"diagnosis": [False, True], **ending} for ending in endings]
         pipelines.append({"spectral": spectral, **svm})

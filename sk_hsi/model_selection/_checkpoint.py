@@ -25,6 +25,10 @@ TABLES = (
 HINTS = {"folds": " A splitter that shuffles needs a random_state."}
 
 
+class OtherSearchError(ValueError):
+    """A stored search was made with other data, folds, scoring or candidates."""
+
+
 class Checkpoint:
     """A file to which any process of this machine may add a result, in one transaction each.
 
@@ -70,7 +74,7 @@ class Checkpoint:
         stored = dict(database.execute("SELECT name, value FROM search"))
         for name, digest in self.digests.items():
             if stored.get(name) != digest:
-                raise ValueError(
+                raise OtherSearchError(
                     f"The checkpoint {self.path} belongs to a search with other {name}. Delete it, "
                     f"or choose another name.{HINTS.get(name, '')}"
                 )

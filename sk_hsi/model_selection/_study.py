@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._utils._files import brief
+from ._checkpoint import OtherSearchError
 from ._prefixes import Result, error_of, is_result
 from ._space import Decisions, Space
 
@@ -148,7 +149,7 @@ def open_study(storage: Any, fingerprints: dict[str, str]) -> Any:
     finally:
         lock.release()
     if changed := [part for part, digest in fingerprints.items() if stored.get(part) != digest]:
-        raise ValueError(
+        raise OtherSearchError(
             f"The study in {path} belongs to another search: it differs in its "
             f"{' and '.join(changed)}. Choose another storage, or delete this one."
         )

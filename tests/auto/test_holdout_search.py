@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.naive_bayes import GaussianNB
 
 import sk_hsi as hsi
-from sk_hsi.auto import _holdout_search
+from sk_hsi.auto import _comparison
 from sk_hsi.auto._holdout_split import held_out_rows
 from sk_hsi.model_selection import _cap
 
@@ -53,7 +53,7 @@ def test_one_image_is_split_with_a_buffer_and_diagnosed_without_the_test(
 ):
     X, y, _ = fields
     seen = []
-    monkeypatch.setattr(_holdout_search, "diagnose", lambda c: seen.extend(c) or hsi.diagnose(c))
+    monkeypatch.setattr(_comparison, "diagnose", lambda c: seen.extend(c) or hsi.diagnose(c))
     outcome = hsi.holdout_search(X, y, space=DIAGNOSED, buffer=4, class_names=pines.class_names)
     places = np.c_[X.row, X.col]
     assert cdist(places[outcome.train], places[outcome.test], "chebyshev").min() == 5
