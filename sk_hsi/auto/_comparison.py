@@ -96,7 +96,8 @@ class Comparison:
         space = default if space is None else space
         diagnosis = self._diagnosis(space)
         search = self._search(space, diagnosis, quick=space == default)
-        search._grouping = self.groups, self.max_per_group
+        if isinstance(search, QuickSearchCV):
+            search._grouping = self.groups, self.max_per_group
         return self._fitted(search, diagnosis, *self._folds(self.groups))
 
     def _by_object(self, space: Mapping[str, Any], objects: Objects) -> Compared:
