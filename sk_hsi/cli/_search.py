@@ -146,6 +146,10 @@ def search(
     layer: LayerOption = None,
     erode: ErodeOption = 0,
     encoding: EncodingOption = None,
+    objects: Annotated[
+        bool | None,
+        typer.Option(help="Whether the labels lie on objects on a belt. By default, look and see."),
+    ] = None,
     space: Annotated[Path | None, typer.Option(help="A TOML file of pipelines to try.")] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, help="Let Optuna sample this many candidates.")
@@ -198,6 +202,7 @@ def search(
             data.y,
             groups=data.groups,
             space=chosen,
+            objects="auto" if objects is None else objects,
             n_trials=trials,
             timeout=timeout,
             checkpoint=checkpoint,

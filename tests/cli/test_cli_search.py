@@ -49,9 +49,9 @@ def test_from_envi_files_to_a_map(tmp_path, monkeypatch):
     held_out = result["held_out"]
     assert held_out["overall_accuracy"] > held_out["majority"]["overall_accuracy"] + 0.2
     board = pd.read_csv("out/leaderboard.csv")
-    assert board["error"].isna().all()
+    assert set(board["error"].dropna()) <= {"pruned"}
     assert board["classifier"][0] == result["winner"]["classifier"]
-    assert "SpectralSpatialClassifier()" in board["classifier"].tolist()
+    assert board["classifier"].str.startswith("Object").all()
     assert "trained again on all groups" in (tmp_path / "out/report.html").read_text()
 
     run("predict", "out/model.skhsi", "new.hdr", "-o", "map.tif", "--no-preview")
