@@ -86,6 +86,7 @@ from .objects import ObjectMean as ObjectMean
 from .objects import ObjectVote as ObjectVote
 from .objects import OpenSetClassifier as OpenSetClassifier
 from .objects import find_objects as find_objects
+from .objects import label_objects as label_objects
 from .objects import object_table as object_table
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV

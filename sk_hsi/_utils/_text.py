@@ -1,13 +1,23 @@
 """Values as short text, and as plain data for JSON."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 
 def short_name(value: Any) -> str:
     """Return a value, such as an estimator, as one line."""
     return " ".join(str(value).split())
+
+
+def first_few(names: Iterable[str], most: int = 5) -> str:
+    """List some names.
+
+    >>> first_few("abc", 2)
+    'a, b, ...'
+    """
+    names = list(names)
+    return ", ".join(names if len(names) <= most else [*names[:most], "..."])
 
 
 def plain_data(value: Any) -> Any:

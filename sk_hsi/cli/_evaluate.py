@@ -1,6 +1,5 @@
 """``sk-hsi evaluate``: score a saved model on labelled data."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +19,7 @@ from ._inputs import (
 )
 from ._labelled import (
     ErodeOption,
+    GoodOption,
     LabelOptions,
     LabelsOption,
     LabelVariableOption,
@@ -30,7 +30,7 @@ from ._labelled import (
     load_labelled,
 )
 from ._models import ModelArgument, TrustOption, load_classifier
-from ._output import JsonOption, print_json, say, text
+from ._output import JsonOption, accuracy_lines, print_json, say
 
 
 def evaluate(
@@ -43,6 +43,7 @@ def evaluate(
     unlabelled: UnlabelledOption = None,
     label_column: LabelColumnOption = None,
     group_column: GroupColumnOption = None,
+    good: GoodOption = None,
     table: TableOption = None,
     variable: VariableOption = None,
     label_variable: LabelVariableOption = None,
@@ -56,6 +57,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled data that it was not trained on."""
+    from ..core._classes import all_names
+
     model = load_classifier(model_file, trust)
     options = LabelOptions(
         labels or (),
@@ -71,17 +74,21 @@ def evaluate(
     if is_table(paths):
         options.refuse_for_table()
         X, y, groups = load_table(paths[0], table, encoding, label_column, group_column)
-    elif group_column:
-        raise typer.BadParameter("--group is for a table of spectra.")
     else:
         X, y, groups, *_ = load_labelled(
-            paths, options, variable=variable, check_input=check_input, sensor=model.sensor_
+            paths,
+            options,
+            variable=variable,
+            check_input=check_input,
+            group_column=group_column,
+            sensor=model.sensor_,
+            known_classes=all_names(model.classes_, model.class_names_).values(),
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)
+    report = report.with_good(*good or ())
     if as_json:
         return print_json(report.to_dict())
-    shown = replace(report, class_names=[text(name) for name in report.class_names])
     say(
-        *str(shown).splitlines(),
+        *accuracy_lines(report),
         "These scores hold only if the model was not trained on these data.",
     )

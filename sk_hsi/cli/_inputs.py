@@ -27,7 +27,11 @@ LabelColumnOption = Annotated[
 ]
 GroupColumnOption = Annotated[
     str | None,
-    typer.Option("--group", "--group-column", help="The column of a table that names the sample."),
+    typer.Option(
+        "--group",
+        "--group-column",
+        help="The column of a table or of --sheet that names the sample or batch.",
+    ),
 ]
 TableOption = Annotated[
     list[str] | None,

@@ -1,7 +1,8 @@
 """The options that say where the labels of cubes are, and the reading of both."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,7 +14,9 @@ import typer
 import sk_hsi as hsi
 
 from .._utils._advice import Keyword
+from .._utils._text import first_few
 from ..io._finding import name_of, variable_suffixes
+from ..io._names import name_key, same_names
 from ..io._pairing import Pairing, is_shapes, pair_files
 from ._inputs import open_cube
 from ._output import advice_as, as_option, one_line, say
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from ..core._blocks import Array
     from ..io import LabelImage
 
-N_NAMED = 5
+Found = dict[Path, tuple["Cube", "LabelImage"]]
 
 LabelsOption = Annotated[
     list[Path] | None,
@@ -36,10 +39,19 @@ LabelsOption = Annotated[
     ),
 ]
 SheetOption = Annotated[
-    Path | None, typer.Option(help="A CSV file or workbook that gives each shape's class.")
+    Path | None,
+    typer.Option(help="A CSV file or workbook with the class of each file, object or shape."),
 ]
 OnOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The id that joins the shapes to --sheet.")
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of --sheet that names the files or shapes."),
+]
+GoodOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CLASS",
+        help="A class that is product; may be repeated. Gives product lost and defects passed.",
+    ),
 ]
 LayerOption = Annotated[str | None, typer.Option(help="Which layer of a GeoPackage to take.")]
 ErodeOption = Annotated[
@@ -109,24 +121,29 @@ class LabelOptions:
 
 
 class Labelled(NamedTuple):
-    """The result of `labelled_pixels`, and every file that was read for it."""
+    """The result of `labelled_pixels`, every file that was read for it, and the kind of labels.
+
+    With ``from_objects`` there were no masks: objects were found, and a folder or sheet named them.
+    """
 
     X: "Pixels"
     y: "Array"
     groups: "Array"
     files: list[Path]
     from_shapes: bool
+    from_objects: bool
 
 
 def _no_labels(cube: Path, options: LabelOptions) -> str:
     if options.for_shapes:
         return (
-            "Found no file of polygons, points or annotations, which --label, --sheet, --on and "
-            "--layer are for. Give label files with --labels."
+            "Found no file of polygons, points or annotations. Give label files with --labels or, "
+            "for objects on trays, a --sheet with a row for each file."
         )
     return (
         f"No cube has a label image. For {cube.name}, give --labels a file, or a folder with one "
-        f"named like {name_of(cube)}_gt.png or {name_of(cube)}_labels.tif."
+        f"named like {name_of(cube)}_gt.png or {name_of(cube)}_labels.tif. For objects on trays, "
+        "give --sheet, or put the cubes in a folder for each class."
     )
 
 
@@ -135,9 +152,9 @@ def _read(
     pairings: list[Pairing],
     options: LabelOptions,
     opener: Callable[[Path], "Cube"],
-) -> dict[Path, tuple["Cube", "LabelImage"]]:
-    """Open the cubes that have labels, in other files or else in their own."""
-    found: dict[Path, tuple[Cube, LabelImage]] = {}
+) -> tuple[Found, str]:
+    """Open the cubes that have labels, in other files or else in their own; or say why not."""
+    found: Found = {}
     for pairing in pairings:
         cubes = list(map(opener, pairing.cubes))
         images = options.read(pairing.files, cubes)
@@ -150,14 +167,44 @@ def _read(
                 found[path] = cube, options.read([path], [cube])[0]
             except ValueError as error:
                 reason = reason or f" {one_line(error)}"
-    if not found:
-        raise ValueError(_no_labels(files[0], options) + reason)
     if len(found) > n_paired and options.variable is None:
         say(f"The labels of {len(found) - n_paired} cube(s) are in their own files.", stderr=True)
-    return found
+    return found, reason
 
 
-def _count_labelled(found: dict[Path, tuple["Cube", "LabelImage"]], ignore: Any) -> dict[Path, int]:
+def _has_class_folders(cubes: Sequence["Cube"], known_classes: Collection[str]) -> bool:
+    """Tell whether the cubes lie in several folders, or in one that is named after a class."""
+    from ..io._cube_places import class_folders, place_of
+
+    folders = {name_key(name) for name in class_folders([*map(place_of, cubes)]) if name}
+    return len(folders) > 1 or not folders.isdisjoint(map(name_key, known_classes))
+
+
+def _find_objects(
+    cubes: dict[Path, "Cube"], options: LabelOptions, group: str | None
+) -> tuple[Found, list["Array"] | None]:
+    """Return the cubes that have labelled objects and, given a column, the groups in each."""
+    from ..io._read_labels import eroded
+    from ..objects._labels import find_labelled
+
+    trays = find_labelled(
+        [*cubes.values()], options.sheet, options.column, options.on, options.encoding, group
+    )
+    images = [eroded(one, options.erode) if options.erode else one for one in trays.class_images()]
+    used = [n for n, count in enumerate(trays.counts) if count]
+    counts = Counter(filter(None, same_names(trays.texts)))
+    say(
+        f"Found {counts.total():,} labelled object(s) in {len(used):,} cube(s). Their classes, "
+        f"from {options.sheet or 'the names of the folders'}: "
+        + first_few((f"{name} ({count:,})" for name, count in sorted(counts.items())), 12),
+        stderr=True,
+    )
+    paths, groups = list(cubes), trays.group_images(group) if group else None
+    found = {paths[n]: (trays.cubes[n], images[n]) for n in used}
+    return found, groups and [groups[n] for n in used]
+
+
+def _count_labelled(found: Found, ignore: Any) -> dict[Path, int]:
     """Count the pixels that `labelled_pixels` will take as labelled."""
     from ..core._planes import Plane
     from ..core._unlabelled import ignored_values
@@ -174,9 +221,14 @@ def load_labelled(
     variable: str | None,
     check_input: bool,
     groups: str = "auto",
+    group_column: str | None = None,
     sensor: Any = None,
+    known_classes: Collection[str] = (),
 ) -> Labelled:
-    """Open cubes, which stay on disk, read their labels and return the labelled pixels."""
+    """Open cubes, which stay on disk, read their labels and return the labelled pixels.
+
+    If no label file is given or found, the objects take their classes from a sheet or the folders.
+    """
     files, pairings = pair_files(
         paths,
         options.paths,
@@ -185,18 +237,33 @@ def load_labelled(
         variable=options.variable is not None,
     )
     opener = partial(open_cube, variable=variable, sensor=sensor, encoding=options.encoding)
-    found = _read(files, pairings, options, opener)
+    found, reason = _read(files, pairings, options, opener)
+    from_objects, given_groups = not found, None
+    if from_objects:
+        refusal = ValueError(_no_labels(files[0], options) + reason)
+        if options.paths or options.layer or options.variable:
+            raise refusal
+        opened = {path: opener(path) for path in files}
+        if not options.sheet and not _has_class_folders([*opened.values()], known_classes):
+            raise refusal
+        found, given_groups = _find_objects(opened, options, group_column)
+    elif group_column:
+        raise typer.BadParameter(
+            "--group is for a table of spectra, or a --sheet with a row for each file or object."
+        )
     from_shapes = bool(pairings) and is_shapes(pairings[0].files[0])
     ignore = [*options.unlabelled] or "auto"
     counts = _count_labelled(found, ignore)
-    used = [path for path in found if counts[path]] or list(found)
-    if left_out := sorted(set(files) - set(used)):
-        listed = ", ".join(map(str, left_out[:N_NAMED])) + (", ..." if left_out[N_NAMED:] else "")
+    used = [path for path in found if counts[path] or from_objects] or list(found)
+    if not from_objects and (left_out := sorted(set(files) - set(used))):
+        listed = first_few(map(str, left_out))
         warnings.warn(f"Left out {len(left_out)} cube(s) with no labels: {listed}", stacklevel=1)
     cubes, images = zip(*(found[path] for path in used), strict=True)
-    X, y, ids = hsi.labelled_pixels(cubes, images, groups, ignore, check_input=check_input)
+    X, y, ids = hsi.labelled_pixels(
+        cubes, images, given_groups or groups, ignore, check_input=check_input
+    )
     if lost := sum(counts.values()) - len(y):
         warnings.warn(f"{lost:,} labelled pixel(s) have no data, and are left out.", stacklevel=1)
     # The images of one reading share a list, which may have a file for each of them.
     lists = {id(one.files): one.files for pair in found.values() for one in pair}
-    return Labelled(X, y, ids, [*files, *chain(*lists.values())], from_shapes)
+    return Labelled(X, y, ids, [*files, *chain(*lists.values())], from_shapes, from_objects)

@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from PIL.Image import Image
     from rich.console import Console
+
+    from ..metrics import AccuracyReport
 
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON, and only that.")
@@ -57,6 +60,13 @@ def say(*lines: Any, stderr: bool = False) -> None:
     """Print each line as plain text."""
     for line in lines:
         console(stderr).print(text(line), soft_wrap=True)
+
+
+def accuracy_lines(report: "AccuracyReport") -> list[str]:
+    """Return a report as lines, in which the name of a class cannot start a line of its own."""
+    legend = {label: text(name) for label, name in report.legend.items()}
+    shown = replace(report, class_names=[*map(text, report.class_names)], legend=legend)
+    return str(shown).splitlines()
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -23,6 +23,7 @@ from ._inputs import (
 )
 from ._labelled import (
     ErodeOption,
+    GoodOption,
     Labelled,
     LabelOptions,
     LabelsOption,
@@ -33,7 +34,7 @@ from ._labelled import (
     UnlabelledOption,
     load_labelled,
 )
-from ._output import JsonOption, print_json, print_table, say, text, write_csv
+from ._output import JsonOption, accuracy_lines, print_json, print_table, say, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +55,7 @@ class Data(NamedTuple):
 
 
 def _images(found: Labelled) -> Data:
-    X, y, groups, files, from_shapes = found
+    X, y, groups, files, from_shapes, _ = found
     if len(set(y.tolist())) == 1:
         advice = (
             "Draw shapes of another class too, or choose another column with --label."
@@ -62,6 +63,8 @@ def _images(found: Labelled) -> Data:
             else "If the rest of each image is a class too, as in a black and white mask, say "
             "--unlabelled -1."
         )
+        if found.from_objects:
+            advice = "Add trays of another class, or choose another column with --label."
         raise ValueError(
             f"The labels hold only the class {X.class_names.get(y[0], y[0])}. {advice}"
         )
@@ -82,6 +85,14 @@ def _table(path: Path, table: tuple[Any, Any, Any], by_row: bool) -> Data:
             "every row is a sample of its own, say --groups row."
         )
     return Data(X, y, X.index.to_numpy() if by_row else groups, {}, {}, [path])
+
+
+def _good_classes(good: list[str], data: Data) -> list[Any]:
+    """Return the labels of the good classes, so that a wrong name is refused before the search."""
+    from ..core._classes import all_names
+    from ..metrics._sorting import good_labels
+
+    return good_labels(good, all_names(data.y, data.class_names))
 
 
 def _prepare(folder: Path, inputs: list[Path]) -> dict[str, Path]:
@@ -108,8 +119,7 @@ def _print(outcome: "hsi.SearchOutcome", board: "pd.DataFrame", paths: dict[str,
         for _, row in board.dropna(subset="score").head(N_PRINTED).iterrows()
     ]
     print_table(("Rank", "Fold score", "Spread", "Pipeline"), rows)
-    shown = replace(outcome.accuracy, class_names=[*map(text, outcome.accuracy.class_names)])
-    say("The winner on held-out groups:", "", *str(shown).splitlines(), "", *outcome.notes)
+    say("The winner on held-out groups:", "", *accuracy_lines(outcome.accuracy), "", *outcome.notes)
     say("", *(f"Saved {path}" for path in paths.values()))
 
 
@@ -129,6 +139,7 @@ def search(
     ] = Path("sk-hsi-search"),
     label: LabelColumnOption = None,
     group: GroupColumnOption = None,
+    good: GoodOption = None,
     table: TableOption = None,
     groups: Annotated[
         Literal["auto", "image", "object", "block", "row"],
@@ -186,14 +197,20 @@ def search(
         if groups not in allowed:
             raise typer.BadParameter("a table takes --label, and either --group or --groups row.")
         data = _table(cubes, load_table(cubes, table, encoding, label, group), groups == "row")
-    elif group or groups == "row":
-        raise typer.BadParameter("--group and --groups row are for a table of spectra.")
+    elif groups == "row":
+        raise typer.BadParameter("--groups row is for a table of spectra.")
     else:
         data = _images(
             load_labelled(
-                [cubes], options, variable=variable, check_input=check_input, groups=groups
+                [cubes],
+                options,
+                variable=variable,
+                check_input=check_input,
+                groups=groups,
+                group_column=group,
             )
         )
+    good_classes = _good_classes(good, data) if good else []
     paths = _prepare(output, [*data.files, *filter(None, (space, checkpoint))])
 
     with cluster(scheduler):
@@ -212,6 +229,7 @@ def search(
             n_jobs=-1 if scheduler else jobs,
             random_state=seed,
         )
+    outcome = replace(outcome, accuracy=outcome.accuracy.with_good(*good_classes))
     board = outcome.leaderboard()
     with write_together():
         hsi.save_model(

@@ -60,6 +60,12 @@ def spread_over_classes(classes: Array, size: int, rng: np.random.RandomState) -
     return np.sort(order[np.argsort(turn, kind="stable")[:size]])
 
 
+def all_names(labels: ArrayLike, class_names: Mapping[Any, str] | None) -> dict[Any, str]:
+    """Return the given names, and the label as text for each of these labels that has none."""
+    known = {label: str(name) for label, name in (class_names or {}).items()}
+    return {label: str(label) for label in np.unique(labels).tolist()} | known
+
+
 def names_of(labels: ArrayLike, class_names: Mapping[Any, str] | None) -> list[str]:
     """Return the name of each label, or the label as text where it has none."""
     return [str((class_names or {}).get(label, label)) for label in np.asarray(labels).tolist()]

@@ -32,14 +32,16 @@ def _label_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
     return files
 
 
-def _eroded(image: LabelImage, width: int) -> LabelImage:
+def eroded(image: LabelImage, width: int) -> LabelImage:
     """Unlabel the pixels within ``width`` of another label, but not those at the image's border."""
     values, size = np.asarray(image), 2 * width + 1
     # The filters compute in floats, which would round large labels.
     codes = np.unique(values, return_inverse=True)[1].reshape(values.shape)
     at_edge = ndimage.minimum_filter(codes, size) != ndimage.maximum_filter(codes, size)
     blanked = at_edge if image.blanked is None else at_edge | image.blanked
-    return _with_values(image, values, ~blanked, image)
+    inner = _with_values(image, values, ~blanked, image)
+    inner.groups = image.groups
+    return inner
 
 
 def _with_values(image: LabelImage, values: Any, kept: Any, place: Cube | LabelImage) -> LabelImage:
@@ -154,6 +156,6 @@ def read_labels(
             )
         images = [read_label_image(file, variable, unlabelled, encoding) for file in files]
         images = images if cubes is None else _placed(images, cubes)
-        images = [_eroded(image, erode) for image in images] if erode else images
+        images = [eroded(image, erode) for image in images] if erode else images
     is_one = isinstance(path, str | os.PathLike) if like is None else not is_several(like)
     return images[0] if is_one else images

@@ -1,7 +1,7 @@
 """Find each shape's class, in its own file or in a sheet, and number the classes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,47 +19,50 @@ WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0*)?")
 FRACTION = re.compile(r"-?[0-9]*\.[0-9]+(e-?[0-9]+)?")
 
 
-def _texts(values: pd.Series) -> list[str]:
+def cell_texts(values: pd.Series) -> list[str]:
     """Return cells as stripped text: nothing for a missing value, and "7" for 7, 7.0 and "7.0"."""
     cells = [str(value).strip() for value in values.astype(object).where(values.notna(), "")]
     plain = {cell: whole[1] if (whole := WHOLE.fullmatch(cell)) else cell for cell in set(cells)}
     return [plain[cell] for cell in cells]
 
 
-def _examples(values: Sequence[str]) -> str:
+def examples(values: Sequence[str]) -> str:
     return ", ".join(value[:20] for value in list(filter(None, dict.fromkeys(values)))[:3])
 
 
-def _choose(problem: str, table: pd.DataFrame, keyword: str) -> AdviceError:
+def choose_column(problem: str, table: pd.DataFrame, keyword: str) -> AdviceError:
     """Return an error that lists a table's columns, with some values of each."""
     listed = "; ".join(
-        f"{name} ({_examples(_texts(cells))})" for name, cells in table[:200].items()
+        f"{name} ({examples(cell_texts(cells))})" for name, cells in table[:200].items()
     )
     if not listed:
         return AdviceError(f"{problem} It has no columns at all.")
     return AdviceError(f"{problem} Choose with ", Keyword(keyword), f" from: {brief(listed)}.")
 
 
-def _column(table: pd.DataFrame, name: str, source: object, keyword: str) -> list[str]:
+def column_texts(table: pd.DataFrame, name: str, source: object, keyword: str) -> list[str]:
     """Return the column of this name, or else the one that differs only in case."""
     found = [own for own in table if own == name]
     found = found or [own for own in table if name_key(own) == name_key(name)]
     if len(found) != 1:
         problem = "several columns" if found else "no column"
-        raise _choose(f"{source} has {problem} named {name!r}.", table, keyword)
-    return _texts(table[found[0]])
+        raise choose_column(f"{source} has {problem} named {name!r}.", table, keyword)
+    return cell_texts(table[found[0]])
+
+
+def class_column(table: pd.DataFrame, source: object, taken: Collection[str] = ()) -> str:
+    """Return the heading that is named like classes, or the only one that is no id or ``taken``."""
+    others = [name for name in table if name_key(name) not in map(name_key, taken)]
+    found = [name for name in others if CLASS_COLUMN.fullmatch(name_key(name))]
+    found = found or [name for name in others if not ID_COLUMN.fullmatch(name_key(name))]
+    if len(found) != 1:
+        raise choose_column(f"Which column of {source} holds the class?", table, "column")
+    return found[0]
 
 
 def _classes(table: pd.DataFrame, column: str | None, source: object, on: str = "") -> list[str]:
-    """Return the chosen column, or the one named like classes, or the only one that is no id."""
-    if column is None:
-        others = [name for name in table if name_key(name) != name_key(on)]
-        found = [name for name in others if CLASS_COLUMN.fullmatch(name_key(name))]
-        found = found or [name for name in others if not ID_COLUMN.fullmatch(name_key(name))]
-        if len(found) != 1:
-            raise _choose(f"Which column of {source} holds the class?", table, "column")
-        column = found[0]
-    return _column(table, column, source, "column")
+    column = class_column(table, source, [on]) if column is None else column
+    return column_texts(table, column, source, "column")
 
 
 def _shared_column(files: Sequence[ShapeFile], rows: pd.DataFrame, sheet: PathLike) -> str:
@@ -69,7 +72,7 @@ def _shared_column(files: Sequence[ShapeFile], rows: pd.DataFrame, sheet: PathLi
     source, table = files[0].sources[0], files[0].table
     if shared:
         both = table[[name for name in table if name_key(name) in shared]]
-        raise _choose(f"Which column joins {source} to {sheet}?", both, "on")
+        raise choose_column(f"Which column joins {source} to {sheet}?", both, "on")
     raise ValueError(
         f"{source} and {sheet} share no column to join on. Give the sheet's ids the heading of "
         f"one of these: {brief(', '.join(table))}."
@@ -91,8 +94,8 @@ def class_texts(
         return [text for file in files for text in _classes(file.table, column, file.sources[0])]
     rows = read_sheet(sheet, encoding=encoding)
     on = on or _shared_column(files, rows, sheet)
-    ids = [text for file in files for text in _column(file.table, on, file.sources[0], "on")]
-    row_ids, classes = _column(rows, on, sheet, "on"), _classes(rows, column, sheet, on)
+    ids = [text for file in files for text in column_texts(file.table, on, file.sources[0], "on")]
+    row_ids, classes = column_texts(rows, on, sheet, "on"), _classes(rows, column, sheet, on)
     keys = list(map(name_key, ids))
     wanted = set(keys) - {""}
     class_of: dict[str, str] = {}
@@ -106,7 +109,7 @@ def class_texts(
     if not class_of:
         raise ValueError(
             f"No shape of {files[0].sources[0]} has a class in {sheet}. In the column {on!r} the "
-            f"shapes have {_examples(ids)}, and the sheet has {_examples(row_ids)}."
+            f"shapes have {examples(ids)}, and the sheet has {examples(row_ids)}."
         )
     return [class_of.get(key, "") for key in keys]
 
@@ -124,7 +127,7 @@ def number_classes(texts: Sequence[str], source: str) -> tuple[Array, dict[int, 
     elif all(map(FRACTION.fullmatch, others)):
         raise AdviceError(
             f"Classes are names or whole numbers, but those of {source} include "
-            f"{_examples(others)}. Choose another ",
+            f"{examples(others)}. Choose another ",
             Keyword("column"),
             ".",
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import unique_labels
 
 from ..core._blocks import Array
-from ..core._classes import names_of
+from ..core._classes import UNKNOWN, all_names, names_of
 from ._report import AccuracyReport
 
 
@@ -35,30 +35,59 @@ def _numbered(values: Any, name: str) -> Array:
     return pd.factorize(_per_pixel(values, name), sort=True, use_na_sentinel=False)[0]
 
 
-def _count_pairs(
-    classes: Array, names: list[str], true: Array, assigned: Array, fold: Array | None
-) -> AccuracyReport:
-    """Count pairs of class numbers, true and assigned. A masked row has ``len(classes)``."""
-    n = len(classes)
-    cells = true * (n + 1) + assigned
+class _Tested(NamedTuple):
+    """The class numbers of pixels or objects. A masked one is assigned the number of classes."""
 
-    def report(cells: Array) -> AccuracyReport:
-        counts = np.bincount(cells, minlength=n * (n + 1)).reshape(n, n + 1)
-        return AccuracyReport(classes, names, counts[:, :n], counts[:, n])
+    true: Array
+    assigned: Array
+    unlearned: Array
+    fold: Array | None
 
-    if fold is None:
-        return report(cells)
-    parts = np.split(cells[np.argsort(fold, kind="stable")], np.bincount(fold).cumsum()[:-1])
-    return replace(report(cells), folds=[report(part) for part in parts])
+    def take(self, rows: Array) -> "_Tested":
+        fold = None if self.fold is None else self.fold[rows]
+        return _Tested(self.true[rows], self.assigned[rows], self.unlearned[rows], fold)
+
+
+def _count(tested: _Tested, classes: Array, legend: dict[Any, str], unit: str) -> AccuracyReport:
+    n, names = len(classes), names_of(classes, legend)
+    true, assigned, unlearned, fold = tested
+    counts = np.bincount(true * (n + 1) + assigned, minlength=n * (n + 1)).reshape(n, n + 1)
+    is_unknown = np.array([*names, ""]) == UNKNOWN
+    caught = np.bincount(true[unlearned & is_unknown[assigned] & (true != assigned)], minlength=n)
+    folds = []
+    if fold is not None:
+        parts = np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1])
+        pooled = tested._replace(fold=None)
+        folds = [_count(pooled.take(rows), classes, legend, unit) for rows in parts]
+    return AccuracyReport(
+        classes, names, counts[:, :n], counts[:, n], caught, unit, folds, legend=legend
+    )
+
+
+def _vote(pixels: _Tested, owners: Array, n_classes: int) -> tuple[_Tested, int]:
+    """Return an entry for each true class of each owner in each fold, and how many have several."""
+    if pixels.fold is not None:
+        owners = owners * (pixels.fold.max() + 1) + pixels.fold
+    keys = owners * n_classes + pixels.true
+    _, first, units = np.unique(keys, return_index=True, return_inverse=True)
+    # Masked edges and seams must not outvote a class, so they count only if they are most.
+    seen = pixels.assigned < n_classes
+    is_missed = 2 * np.bincount(units, weights=seen) < np.bincount(units)
+    voting = seen != is_missed[units]
+    assigned = commonest(units[voting], pixels.assigned[voting])
+    n_mixed = int((np.unique(owners[first], return_counts=True)[1] > 1).sum())
+    return pixels.take(first)._replace(assigned=assigned), n_mixed
 
 
 def accuracy_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
+    objects: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     folds: ArrayLike | None = None,
     masked: ArrayLike | None = None,
+    unlearned: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
 ) -> AccuracyReport:
     """Compare predicted classes with the true ones.
@@ -66,13 +95,19 @@ def accuracy_report(
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_pixels,)
-    groups : array-like of shape (n_pixels,), optional
+    objects : array-like of shape (n_pixels,), optional
         The object of each pixel, for ``by_object``. An object takes the commonest prediction of
-        its pixels, the lowest class on a tie, and counts once for each true class on it.
+        its pixels, the lowest class on a tie, and counts once for each true class on it. It is
+        masked if most of its pixels are.
+    groups : array-like of shape (n_pixels,), optional
+        Without ``objects``, these are counted in the same way, and the report calls them groups.
     folds : array-like of shape (n_pixels,), optional
         The fold in which each pixel was tested, for ``folds`` and ``spread``.
     masked : array-like of bool, of shape (n_pixels,), optional
         The pixels that got no class. They count as errors, whatever ``y_pred`` holds for them.
+    unlearned : array-like of bool, of shape (n_pixels,), optional
+        The pixels whose true class the model never learned. For them, the class named "unknown"
+        is the right answer.
     class_names : dict, optional
         The name of each label.
 
@@ -93,22 +128,24 @@ def accuracy_report(
     (0.75, 0.5)
     """
     true, predicted = _per_pixel(y_true, "y_true"), _per_pixel(y_pred, "y_pred")
-    check_consistent_length(true, predicted, groups, folds, masked)
+    check_consistent_length(true, predicted, objects, groups, folds, masked, unlearned)
     if not isinstance(class_names, Mapping | None):
         raise ValueError("class_names must be a dict with an entry for each label.")
     given = np.ones(len(true), bool) if masked is None else _per_pixel(masked, "masked") == 0
     classes = unique_labels(true, predicted[given]) if given.any() else unique_labels(true)
-    names = names_of(classes, class_names)
-    true, assigned = np.searchsorted(classes, true), np.full(len(true), len(classes))
+    legend = all_names(classes, class_names)
+    assigned = np.full(len(true), len(classes))
     assigned[given] = np.searchsorted(classes, predicted[given])
-    fold = None if folds is None else _numbered(folds, "folds")
-    report = _count_pairs(classes, names, true, assigned, fold)
-    if groups is None:
+    pixels = _Tested(
+        np.searchsorted(classes, true),
+        assigned,
+        np.zeros(len(true), bool) if unlearned is None else _per_pixel(unlearned, "unlearned") != 0,
+        None if folds is None else _numbered(folds, "folds"),
+    )
+    report = _count(pixels, classes, legend, "pixel")
+    unit, owners = ("group", groups) if objects is None else ("object", objects)
+    if owners is None:
         return report
-    keys = _numbered(groups, "groups") * len(classes) + true
-    if fold is not None:
-        keys = keys * (fold.max() + 1) + fold
-    _, first, units = np.unique(keys, return_index=True, return_inverse=True)
-    fold = None if fold is None else fold[first]
-    by_object = _count_pairs(classes, names, true[first], commonest(units, assigned), fold)
+    voted, n_mixed = _vote(pixels, _numbered(owners, f"{unit}s"), len(classes))
+    by_object = replace(_count(voted, classes, legend, unit), n_mixed=n_mixed)
     return replace(report, by_object=by_object)

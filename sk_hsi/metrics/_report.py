@@ -1,6 +1,6 @@
 """The scores that follow from a confusion matrix, as numbers, text and plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 
 from .._utils._text import plain_data
 from ..core._blocks import Array
+from ..core._classes import UNKNOWN
+from ._sorting import Sorting, good_labels
 
 # Each score's heading and format.
 SCORES = {
@@ -15,12 +17,7 @@ SCORES = {
     "average_accuracy": ("AA", ".1%"),
     "kappa": ("Kappa", ".3f"),
 }
-# The reports that may stand beside that of the pixels.
-RELATED_REPORTS = {
-    "by_object": "By object",
-    "coordinates": "Coordinates alone",
-    "majority": "Majority class",
-}
+BASELINES = {"coordinates": "Coordinates alone", "majority": "Majority class"}
 
 
 def _ratio(top: Any, bottom: Any) -> Array:
@@ -54,9 +51,16 @@ class AccuracyReport:
         Counts, with a row for each true class and a column for each predicted one.
     masked : ndarray of shape (n_classes,)
         How many of each true class got no class. They are errors, outside ``confusion``.
+    caught : ndarray of shape (n_classes,)
+        How many of each true class were called unknown by a model that never learned the class.
+        They count as right, though they lie off the diagonal of ``confusion``.
+    unit : {"pixel", "object", "group"}
+        What is counted.
     folds : list of AccuracyReport
     by_object : AccuracyReport or None
-        The same, counting objects and not pixels.
+        The same, counting objects. A plain table has none, and there it counts the groups.
+    decides_by_object : bool
+        Whether the model gives each object one class.
     coordinates, majority : AccuracyReport or None
         What the same folds give to the class of the nearest training pixel, and to the commonest
         training class.
@@ -64,6 +68,12 @@ class AccuracyReport:
         The share of test pixels with a training pixel within ``radius`` rows and columns.
     untestable_classes : list
         The labels that were tested by a model that had no training pixel of them.
+    n_mixed : int
+        How many objects or groups hold several true classes, and count once for each.
+    legend : dict
+        The name of every label of the model and the data, tested or not.
+    good : list
+        The labels that `with_good` chose.
 
     Examples
     --------
@@ -81,6 +91,8 @@ class AccuracyReport:
     class_names: list[str]
     confusion: Array
     masked: Array
+    caught: Array
+    unit: str = "pixel"
     folds: list["AccuracyReport"] = field(default_factory=list)
     by_object: "AccuracyReport | None" = None
     coordinates: "AccuracyReport | None" = None
@@ -88,6 +100,69 @@ class AccuracyReport:
     overlap: float | None = None
     radius: int | None = None
     untestable_classes: list[Any] = field(default_factory=list)
+    decides_by_object: bool = False
+    n_mixed: int = 0
+    legend: dict[Any, str] = field(default_factory=dict)
+    good: list[Any] = field(default_factory=list)
+
+    def with_good(self, *classes: object) -> "AccuracyReport":
+        """Return a report that also gives product lost against defects passed, in `sorting`.
+
+        Parameters
+        ----------
+        *classes : names or labels
+            The classes that are product. All others are defects.
+
+        Returns
+        -------
+        AccuracyReport
+
+        Examples
+        --------
+        >>> from sk_hsi import accuracy_report
+        >>> report = accuracy_report(["nut", "nut", "shell"], ["nut", "unknown", "shell"])
+        >>> sorting = report.with_good("nut").sorting
+        >>> sorting.product_lost, sorting.defects_passed
+        (0.5, 0.0)
+        """
+        listed = [one for some in classes for one in np.array(some, object).reshape(-1)]
+        return replace(self, good=good_labels(listed, self.legend))
+
+    @property
+    def sorting(self) -> Sorting | None:
+        """Product lost and defects passed, in objects if there are any. It needs `with_good`."""
+        if not self.good:
+            return None
+        counted, is_good = self.by_object or self, np.isin(self.classes, self.good)
+        passed = counted.confusion[:, is_good].sum(axis=1) + counted.masked
+        return Sorting(
+            good=[self.legend[label] for label in self.good],
+            unit=counted.unit,
+            n_product=int(counted.support[is_good].sum()),
+            n_lost=int((counted.support - passed)[is_good].sum()),
+            n_defects=int(counted.support[~is_good].sum()),
+            n_passed=int(passed[~is_good].sum()),
+        )
+
+    @property
+    def headline(self) -> "AccuracyReport":
+        """The report that leads: that of the objects for a model of objects, or else this one."""
+        if not (self.decides_by_object and self.by_object):
+            return self
+        return replace(
+            self.by_object,
+            class_names=self.class_names,
+            coordinates=self.coordinates and self.coordinates.by_object,
+            majority=self.majority and self.majority.by_object,
+            overlap=self.overlap,
+            radius=self.radius,
+            untestable_classes=self.untestable_classes,
+        )
+
+    @property
+    def is_unknown(self) -> Array:
+        """Which of the classes stands for "none of these"."""
+        return np.array(self.class_names) == UNKNOWN
 
     @property
     def support(self) -> Array:
@@ -97,17 +172,18 @@ class AccuracyReport:
     @property
     def precision(self) -> Array:
         """The share of each class's predictions that is right: the user's accuracy."""
-        return _ratio(self.confusion.diagonal(), self.confusion.sum(axis=0))
+        right = self.confusion.diagonal() + self.is_unknown * self.caught.sum()
+        return _ratio(right, self.confusion.sum(axis=0))
 
     @property
     def recall(self) -> Array:
         """The share of each class that was found: the producer's accuracy."""
-        return _ratio(self.confusion.diagonal(), self.support)
+        return _ratio(self.confusion.diagonal() + self.caught, self.support)
 
     @property
     def overall_accuracy(self) -> float:
         """OA, the share that is right."""
-        return float(self.confusion.trace() / self.support.sum())
+        return float((self.confusion.trace() + self.caught.sum()) / self.support.sum())
 
     @property
     def average_accuracy(self) -> float:
@@ -118,7 +194,9 @@ class AccuracyReport:
     def kappa(self) -> float:
         """Cohen's kappa."""
         total = self.support.sum()
-        chance = (self.support / total) @ (self.confusion.sum(axis=0) / total)
+        # What was caught counts as a prediction of its own class.
+        predicted = self.confusion.sum(axis=0) + self.caught - self.is_unknown * self.caught.sum()
+        chance = (self.support / total) @ (predicted / total)
         return float(_ratio(self.overall_accuracy - chance, 1 - chance))
 
     @property
@@ -139,16 +217,18 @@ class AccuracyReport:
 
     @property
     def per_class(self) -> pd.DataFrame:
-        """Each label's name, support, masked count, precision and recall."""
-        columns = {key: getattr(self, key) for key in ("support", "masked", "precision", "recall")}
+        """Each label's name, support, masked and caught counts, precision and recall."""
+        keys = ("support", "masked", "precision", "recall", "caught")
+        columns = {key: getattr(self, key) for key in keys}
         return pd.DataFrame(
             {"name": self.class_names, **columns}, pd.Index(self.classes, name="label")
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return everything as dicts, lists, strings and numbers, with None for NaN."""
-        related = {name: getattr(self, name) for name in RELATED_REPORTS}
+        related = {name: getattr(self, name) for name in ("by_object", *BASELINES, "sorting")}
         return {
+            "unit": self.unit,
             "n_tested": int(self.support.sum()),
             **plain_data(self.scores),
             "spread": plain_data(self.spread),
@@ -170,7 +250,7 @@ class AccuracyReport:
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader of the scores needs."""
-        notes = []
+        notes, counted = [], self.headline
         if len(self.folds) > 1:
             notes.append(f"Pooled over {len(self.folds)} folds, ± their standard deviation.")
         if self.overlap is not None:
@@ -178,23 +258,50 @@ class AccuracyReport:
                 f"{self.overlap:.1%} of test pixels lie within {self.radius} pixel(s) of a "
                 "training pixel."
             )
-        if self.masked.any():
-            notes.append(f"{self.masked.sum():,} test pixel(s) were masked, and count as errors.")
+        if n_masked := counted.masked.sum():
+            notes.append(f"{n_masked:,} test {counted.unit}(s) were masked, and count as errors.")
+        if (units := self.by_object or self).n_mixed:
+            notes.append(
+                f"{units.n_mixed:,} {units.unit}(s) hold several classes, and count once for each."
+            )
         if self.untestable_classes:
-            names = np.array(self.class_names)[np.isin(self.classes, self.untestable_classes)]
+            unlearned = np.isin(self.classes, self.untestable_classes)
+            names = np.array(self.class_names)[unlearned]
             notes.append(f"Tested without a training pixel of their class: {'; '.join(names)}.")
+            if counted.caught.any():
+                notes.append(
+                    f"{counted.caught.sum():,} of their {counted.support[unlearned].sum():,} "
+                    f"{counted.unit}(s) were caught as unknown, and count as right."
+                )
         return notes
 
+    def _sorting_table(self) -> str:
+        if (sorting := self.sorting) is None:
+            return ""
+        errors = [
+            ("Product lost", sorting.n_lost, sorting.n_product, sorting.product_lost),
+            ("Defects passed", sorting.n_passed, sorting.n_defects, sorting.defects_passed),
+        ]
+        rows = [[name, f"{n:,} of {of:,}", _cell(share, ".1%")] for name, n, of, share in errors]
+        return _aligned(
+            [[f"Good: {'; '.join(sorting.good)}", f"{sorting.unit.title()}s", "Share"], *rows]
+        )
+
     def __repr__(self) -> str:
-        reports = {"By pixel": self} | {
-            title: getattr(self, k) for k, title in RELATED_REPORTS.items()
-        }
+        counted = self.headline
+        reports = {f"By {one.unit}": one for one in (counted, self, self.by_object) if one}
+        reports |= {title: getattr(counted, name) for name, title in BASELINES.items()}
         scores = [["", "Tested", *(heading for heading, _ in SCORES.values())]]
         scores += [[title, *report._score_cells()] for title, report in reports.items() if report]
-        classes = [["Class", "Tested", "Precision", "Recall"]]
+        classes = [["Class", "Tested" if counted is self else "Objects", "Precision", "Recall"]]
         for name, count, *shares in zip(
-            self.class_names, self.support, self.precision, self.recall, strict=True
+            self.class_names, counted.support, counted.precision, counted.recall, strict=True
         ):
             classes.append([name, f"{count:,}", *(_cell(share, ".1%") for share in shares)])
-        parts = (_aligned(scores), _aligned(classes), "\n".join(self.notes()))
+        parts = (
+            _aligned(scores),
+            _aligned(classes),
+            self._sorting_table(),
+            "\n".join(self.notes()),
+        )
         return "\n\n".join(filter(None, parts))

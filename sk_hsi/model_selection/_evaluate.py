@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -11,28 +11,52 @@ from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..core._blocks import Array
-from ..core._classes import require_classes
+from ..core._classes import all_names, require_classes
 from ..core._labelled import in_model_classes
 from ..core._pixels import Pixels
-from ..core._positions import several_groups
+from ..core._positions import objects_of, several_groups
 from ..core._record import legend_for
 from ..core._routing import group_params
 from ..core._runner import predict_rows
 from ..core._sklearn import take_fold
 from ..core._training import fit_model
-from ..core._walk import check_image_is_kept, require_classifier
+from ..core._walk import check_image_is_kept, require_classifier, unknown_names, walk
 from ..metrics import AccuracyReport, accuracy_report
+from ..objects._vote import ObjectClassifier
 from ._guards import Split, safe_splits, untestable_classes
 from ._leakage import guess_from_coordinates, neighbour_overlap
 
 
-def _test_fold(model: Any, X: Any, y: Array, groups: Any, split: Split) -> tuple[Array, Array]:
+class _Fold(NamedTuple):
+    """The results for a fold's test rows, and what its model is like."""
+
+    predicted: Array
+    masked: Array
+    unlearned: Array
+    unknown_names: dict[object, str]
+    decides_by_object: bool
+
+
+def _decides_by_object(model: Any) -> bool:
+    return any(isinstance(part, ObjectClassifier) for part in walk(model))
+
+
+def _units(X: Any, groups: Array | None, rows: Array | slice) -> dict[str, Any]:
+    """Return what `accuracy_report` counts beside the rows: objects, or the groups of a table."""
+    if isinstance(X, Pixels):
+        return {"objects": objects_of(X)[rows]}
+    return {"groups": None if groups is None else groups[rows]}
+
+
+def _test_fold(model: Any, X: Any, y: Array, groups: Any, split: Split) -> _Fold:
     train, test = split
     # A search makes folds of its own, which must keep the groups whole too.
     params = group_params(model, None if groups is None else groups[train])
     fit_model(model, *take_fold(model, X, y, train), **params)
     X_test, _ = take_fold(model, X, y, test, train)
-    return predict_rows(model, X_test, check_input=False)
+    predicted, masked = predict_rows(model, X_test, check_input=False)
+    unlearned = ~np.isin(y[test], getattr(model, "classes_", y[train]))
+    return _Fold(predicted, masked, unlearned, unknown_names(model), _decides_by_object(model))
 
 
 def _guess_majority(y: Array, train: Array, test: Array) -> Array:
@@ -68,7 +92,8 @@ def cross_val_report(
         By default, and for a number, the folds of `PipelineSearchCV`: whole groups, or else
         `SpatialKFold`. For one held-out split, pass ``[(train, test)]``.
     groups : array-like of shape (n_pixels,), optional
-        For the folds and for ``by_object``; by default those that `Pixels` carries.
+        For the folds; by default those that `Pixels` carries. For a plain table, which has no
+        objects, ``by_object`` counts them.
     n_jobs : int, optional
         How many folds run at once.
     class_names : dict, optional
@@ -94,32 +119,37 @@ def cross_val_report(
     if not all(len(rows) for split in given for rows in split):
         raise ValueError("A fold has no training rows or no test rows.")
     y = require_classes(y)
-    class_names = class_names or legend_for(X, y).names
+    names = class_names or legend_for(X, y).names
     # A split may come as boolean masks.
     numbers = np.arange(len(y))
     splits = [(numbers[train], numbers[test]) for train, test in given]
     if isinstance(X, Pixels):
         check_image_is_kept(estimator)
-    objects, sizes = several_groups(X, groups), [len(test) for _, test in splits]
+    groups, sizes = several_groups(X, groups), [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
     def report(guesses: Any, **more: Any) -> AccuracyReport:
         predicted = np.concatenate(guesses)
-        return accuracy_report(y[tested], predicted, folds=folds, class_names=class_names, **more)
+        return accuracy_report(y[tested], predicted, folds=folds, class_names=names, **more)
 
     # The cheap parts come first, so that bad arguments are refused before any model is fitted.
+    units = _units(X, groups, tested)
     beside: dict[str, Any] = {
-        "majority": report([_guess_majority(y, *split) for split in splits]),
+        "majority": report([_guess_majority(y, *split) for split in splits], **units),
         "untestable_classes": untestable_classes(y, splits).tolist(),
     }
     if isinstance(X, Pixels):
-        beside["coordinates"] = report([guess_from_coordinates(X, y, *split) for split in splits])
+        nearest = [guess_from_coordinates(X, y, *split) for split in splits]
+        beside["coordinates"] = report(nearest, **units)
         overlaps = [neighbour_overlap(X, *split, radius) for split in splits]
         beside |= {"overlap": float(np.average(overlaps, weights=sizes)), "radius": int(radius)}
-    jobs = (delayed(_test_fold)(clone(estimator), X, y, objects, split) for split in splits)
-    guesses, masks = zip(*Parallel(n_jobs)(jobs), strict=True)
-    tested_objects = None if objects is None else objects[tested]
-    return replace(report(guesses, masked=np.concatenate(masks), groups=tested_objects), **beside)
+    jobs = (delayed(_test_fold)(clone(estimator), X, y, groups, split) for split in splits)
+    guesses, masks, unlearned, unknown, by_object = zip(*Parallel(n_jobs)(jobs), strict=True)
+    names = all_names(y, {**unknown[0], **names})
+    scored = report(
+        guesses, masked=np.concatenate(masks), unlearned=np.concatenate(unlearned), **units
+    )
+    return replace(scored, decides_by_object=all(by_object), **beside)
 
 
 def holdout_report(
@@ -143,7 +173,7 @@ def holdout_report(
     X : Pixels or array-like of shape (n_pixels, n_bands)
     y : array-like of shape (n_pixels,)
     groups : array-like of shape (n_pixels,), optional
-        For ``by_object``; by default those that `Pixels` carries.
+        The samples of a plain table, for ``by_object`` to count. `Pixels` know their objects.
     class_names : dict, optional
         The name of each label; by default those saved with the model.
     check_input : bool, default=True
@@ -168,6 +198,17 @@ def holdout_report(
     predicted, masked = predict_rows(model, X, check_input)
     y, names = in_model_classes(model, X, y)
     names.update(class_names or {})
-    objects = several_groups(X, groups)
-    report = accuracy_report(y, predicted, groups=objects, masked=masked, class_names=names)
-    return replace(report, untestable_classes=np.setdiff1d(y, model.classes_).tolist())
+    unlearned = ~np.isin(y, model.classes_)
+    report = accuracy_report(
+        y,
+        predicted,
+        masked=masked,
+        unlearned=unlearned,
+        class_names=all_names(model.classes_, names),
+        **_units(X, several_groups(X, groups), slice(None)),
+    )
+    return replace(
+        report,
+        untestable_classes=np.unique(y[unlearned]).tolist(),
+        decides_by_object=_decides_by_object(model),
+    )

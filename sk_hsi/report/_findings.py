@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import __version__
 from ..core._pixels import Pixels
+from ..core._positions import objects_of
 from ..core._record import wavelengths_of
 from ..metrics import AccuracyReport
 from ._board import label
@@ -66,6 +67,7 @@ def leakage_checks(accuracy: AccuracyReport) -> list[Check]:
 def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[int, int]]:
     """Return the true and the predicted class of the largest cells off the diagonal."""
     wrong = accuracy.confusion * ~np.eye(len(accuracy.classes), dtype=bool)
+    wrong = wrong - np.outer(accuracy.caught, accuracy.is_unknown)
     largest = np.argsort(-wrong, axis=None, kind="stable")[:count]
     return [divmod(int(cell), len(wrong)) for cell in largest if wrong.flat[cell]]
 
@@ -84,6 +86,7 @@ def data_facts(X: Any, y: Any) -> dict[str, str]:
         if len(names) > MAX_NAMED:
             names = [*names[:MAX_NAMED], "…"]
         facts["Images"] = f"{len(cubes):,}: {', '.join(names)}" if names else f"{len(cubes):,}"
+        facts["Objects"] = f"{objects_of(X).max() + 1:,}"
         if X.groups is not None:
             facts["Groups"] = f"{len(pd.unique(X.groups)):,}"
     return facts

@@ -102,7 +102,8 @@ def write_report(
     accuracy : AccuracyReport, optional
         From `cross_val_report`, on pixels that had no part in choosing the winner. It gives the
         headline, the confusion matrix and the leakage check. Without it the page has none of them,
-        since a winner's own fold score is optimistic.
+        since a winner's own fold score is optimistic. After ``with_good``, it also gives product
+        lost and defects passed.
     model : fitted classifier, optional
         The final model, if it is not ``search.best_estimator_``.
     class_names : dict, optional
@@ -152,9 +153,10 @@ def write_report(
             title=title,
             today=date.today(),
             notes=[notes] if isinstance(notes, str) else list(notes),
-            accuracy=accuracy,
-            checks=leakage_checks(accuracy) if accuracy else [],
-            mistakes=commonest_mistakes(accuracy) if accuracy else [],
+            accuracy=accuracy and accuracy.headline,
+            by_pixel=accuracy,
+            checks=leakage_checks(accuracy.headline) if accuracy else [],
+            mistakes=commonest_mistakes(accuracy.headline) if accuracy else [],
             untested=[k for k in labelled if k not in accuracy.classes[accuracy.support > 0]]
             if accuracy
             else [],
