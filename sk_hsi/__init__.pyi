@@ -122,6 +122,7 @@ from .report import SignatureDisplay as SignatureDisplay
 from .report import write_report as write_report
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
+from .sensors import read_capture as read_capture
 from .spatial import EdgePreservingFilter as EdgePreservingFilter
 from .spatial import MorphologicalProfile as MorphologicalProfile
 

@@ -81,7 +81,7 @@ def evaluate(
             variable=variable,
             check_input=check_input,
             group_column=group_column,
-            sensor=model.sensor_,
+            model=model,
             known_classes=all_names(model.classes_, model.class_names_).values(),
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)

@@ -11,8 +11,9 @@ import typer
 import sk_hsi as hsi
 
 from .._utils._files import atomic_write, write_together
+from ..io._captures import capture_at
 from ..io._finding import name_of
-from ._inputs import EncodingOption, VariableOption
+from ._inputs import EncodingOption, VariableOption, open_cube
 from ._output import SOFTWARE, JsonOption, print_json, say, write_png
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ SCENE_ALONE = (0.02, 0.02, 0.96, 0.92)
 def info(
     path: Annotated[
         Path,
-        typer.Argument(metavar="CUBE", help="An image file, its header, or a folder of bands."),
+        typer.Argument(metavar="CUBE", help="An image file, a capture, or a folder of bands."),
     ],
     output: Annotated[
         Path | None,
@@ -52,8 +53,10 @@ def info(
     as_json: JsonOption = False,
 ) -> None:
     """Describe a cube, diagnose its defects and draw it."""
-    cube = hsi.read_cube(path, variable, encoding=encoding)
-    facts, diagnosis = _facts(cube), None
+    cube, capture = open_cube(path, variable, None, encoding), capture_at(path.expanduser())
+    name = capture.name if capture else name_of(path)
+    calibrated = capture is not None and not capture.missing
+    facts, diagnosis = {**_facts(cube), "capture": name if calibrated else None}, None
     if not as_json:
         say(*(f"{heading:13}{value}" for heading, value in _describe(facts).items()))
     try:
@@ -63,8 +66,8 @@ def info(
     if diagnosis and not as_json:
         say("", *str(diagnosis).splitlines())
     if output is None or output.is_dir() or not output.suffix:
-        output = Path(output or "", f"{name_of(path)}_info.png")
-    plain = output.with_name(f"{name_of(path)}_picture.png") if for_drawing else None
+        output = Path(output or "", f"{name}_info.png")
+    plain = output.with_name(f"{name}_picture.png") if for_drawing else None
     if preview and output == plain:
         raise typer.BadParameter("--output names the preview; for --picture, give it a folder.")
     written = {"preview": output if preview else None, "picture": plain}
@@ -103,6 +106,8 @@ def _describe(facts: dict[str, Any]) -> dict[str, str]:
         "Size": "{rows:,} rows x {cols:,} columns x {bands:,} bands of {dtype}".format(**facts),
         "Wavelengths": "unknown",
     }
+    if facts["capture"]:
+        lines["Values"] = f"reflectance, from the references of the capture {facts['capture']}"
     for name, unit in (("wavelengths", " nm"), ("widths", " nm"), ("gain", ""), ("offset", "")):
         if facts[name] is not None:
             lines[name.capitalize()] = _span(facts[name]) + unit

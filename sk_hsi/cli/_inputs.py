@@ -65,12 +65,14 @@ SchedulerOption = Annotated[
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".sli", ".lib", ".esl")
 
 
-def open_cube(path: Path, variable: str | None, sensor: Any, encoding: str | None) -> "Cube":
-    """Open a cube or, given a sensor, demosaic a raw frame."""
-    from ..inference._sources import cube_for, open_source
+def open_cube(
+    path: Path, variable: str | None, sensor: Any, encoding: str | None, model: Any = None
+) -> "Cube":
+    """Open a cube, calibrate a capture as ``model`` needs it, or demosaic a sensor's raw frame."""
+    from ..inference._sources import cube_for, open_source, read_scene
 
     if sensor is None or variable is not None:
-        return hsi.read_cube(path, variable, encoding=encoding)
+        return read_scene(path, variable, encoding, model)
     source, files = open_source(path, sensor)
     cube = cube_for(source, sensor)
     cube.name, cube.files = path.name, tuple(files)

@@ -222,13 +222,14 @@ def load_labelled(
     check_input: bool,
     groups: str = "auto",
     group_column: str | None = None,
-    sensor: Any = None,
+    model: Any = None,
     known_classes: Collection[str] = (),
 ) -> Labelled:
     """Open cubes, which stay on disk, read their labels and return the labelled pixels.
 
     If no label file is given or found, the objects take their classes from a sheet or the folders.
     """
+    sensor = getattr(model, "sensor_", None)
     files, pairings = pair_files(
         paths,
         options.paths,
@@ -236,7 +237,9 @@ def load_labelled(
         shapes=options.for_shapes,
         variable=options.variable is not None,
     )
-    opener = partial(open_cube, variable=variable, sensor=sensor, encoding=options.encoding)
+    opener = partial(
+        open_cube, variable=variable, sensor=sensor, encoding=options.encoding, model=model
+    )
     found, reason = _read(files, pairings, options, opener)
     from_objects, given_groups = not found, None
     if from_objects:

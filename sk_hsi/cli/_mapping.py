@@ -40,7 +40,7 @@ class MapJob:
     def __call__(self, file: Path, target: Path) -> dict[str, Any]:
         """Write a file's map and what goes with it. ``rows`` lists its objects."""
         model, base, target = self.model, self.base, target.expanduser()
-        cube = open_cube(base / file, self.variable, model.sensor_, self.encoding)
+        cube = open_cube(base / file, self.variable, model.sensor_, self.encoding, model)
         cube.files += (base / self.model_file,)  # No output may replace a file of the cube.
         shares = probabilities_path(target) if self.probabilities else None
         drawing = preview_path(target) if self.preview else None

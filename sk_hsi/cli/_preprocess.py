@@ -51,7 +51,7 @@ def preprocess(
 
     if model_file and save_steps:
         raise typer.BadParameter("--save-steps is for the diagnosis's steps; --model has its own.")
-    model = open_model(model_file, trust) if model_file else None
+    model = given = open_model(model_file, trust) if model_file else None
     sensor = getattr(model, "sensor_", None)
     files = find_cubes(paths, frames=sensor is not None)
     others = [model_file] if model_file else []
@@ -78,7 +78,7 @@ def preprocess(
         say(f"Steps: {', '.join(steps) or 'demosaicing alone'}")
 
     def work(file: Path, target: Path) -> dict[str, Any]:
-        cube = open_cube(file, variable, sensor, encoding)
+        cube = open_cube(file, variable, sensor, encoding, given)
         cube.files += tuple(others)  # No output may replace a file of the cube.
         options: dict[str, Any] = {"progress": len(plan) == 1, "check_input": check_input}
         hsi.predict_map(model, cube, target, method="transform", **options)
@@ -92,8 +92,8 @@ def _readable(files: list[Path], variable: str | None, encoding: str | None) -> 
     cubes = []
     for file in files:
         with suppress(ValueError, OSError):
-            cubes.append(hsi.read_cube(file, variable, encoding=encoding))
-    return cubes or [hsi.read_cube(files[0], variable, encoding=encoding)]
+            cubes.append(open_cube(file, variable, None, encoding))
+    return cubes or [open_cube(files[0], variable, None, encoding)]
 
 
 def _fit_treatment(cubes: list[Any], check_input: bool) -> Any:

@@ -260,7 +260,7 @@ def predict_map(
     _check_distinct(outputs + shares)
     sensor = getattr(model, "sensor_", None)
     # Files are opened first, so that no output can replace one that is yet to be read.
-    opened = [open_source(source, sensor) for source in sources]
+    opened = [open_source(source, sensor, model) for source in sources]
     inputs = [file for _, files in opened for file in files]
     labels = labels_of(model) if method != "transform" else None
     legend = legend_of(model, class_names, colours)

@@ -1,15 +1,27 @@
-"""What a map is made from: a cube, a file, or a sensor's raw frame."""
+"""What a map is made from: a cube, a file, a capture, or a sensor's raw frame."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from ..core._cube import Cube, as_cube
+from ..core._record import input_of
+from ..core._values import Examples
+from ..core._walk import walk
 from ..core._xarray import cube_dims, files_of, is_data_array, plane_of
 from ..io import read_cube
+from ..io._captures import capture_at
 from ..io._labels import open_plane
 from ..io._raster import reading
+from ..sensors._capture import describe_missing, open_capture
+from ..sensors._reflectance import ReflectanceCalibrator
+
+# Spectra with a typical value above this are not reflectance from 0 to 1.
+MOST_REFLECTANCE = 2
 
 
 def is_path(value: Any) -> bool:
@@ -17,10 +29,53 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def open_source(source: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
+def _takes_counts(model: BaseEstimator) -> bool:
+    """Tell whether a model calibrates its own input, or was not trained on reflectance."""
+    if any(isinstance(part, ReflectanceCalibrator) for part in walk(model)):
+        return True
+    if (spectra := input_of(model).examples) is None:
+        warnings.warn(
+            "The model has no record of its training values, and is given captures in reflectance. "
+            "If it was trained on counts, copy the scenes away from their references.",
+            stacklevel=1,
+        )
+        return False
+    examples = Examples(spectra)
+    if not examples.levels or examples.typical <= MOST_REFLECTANCE:
+        return False
+    warnings.warn(
+        "The model was not trained on reflectance from 0 to 1, so captures are not calibrated.",
+        stacklevel=1,
+    )
+    return True
+
+
+def read_scene(
+    path: Path,
+    variable: str | None = None,
+    encoding: str | None = None,
+    model: BaseEstimator | None = None,
+) -> Cube:
+    """Open a cube, or a capture: in reflectance, unless it is for a model that takes counts."""
+    if (capture := capture_at(path.expanduser())) is None:
+        return read_cube(path, variable, encoding=encoding)
+    if model is None and capture.missing and path.is_file():
+        warnings.warn(f"{describe_missing(capture)} Its counts are used as they are.", stacklevel=1)
+    elif model is None or not _takes_counts(model):
+        return open_capture(capture, encoding)
+    cube = read_cube(capture.scene, encoding=encoding)
+    cube.name = capture.name
+    # No output may replace a reference either.
+    cube.files += tuple(file.absolute() for file in capture.references.values())
+    return cube
+
+
+def open_source(
+    source: Any, sensor: Any, model: BaseEstimator | None = None
+) -> tuple[Any, Sequence[Path]]:
     """Return a cube, an array or a raw frame, and the files behind it."""
     if is_path(source):
-        return _open_file(source, sensor)
+        return _open_file(source, sensor, model)
     if not is_data_array(source):
         return source, getattr(source, "files", ())
     if sensor is not None and (source.ndim == 2 or source.sizes[cube_dims(source)[2]] == 1):
@@ -28,9 +83,12 @@ def open_source(source: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
     return source, files_of(source)
 
 
-def _open_file(path: Any, sensor: Any) -> tuple[Any, Sequence[Path]]:
+def _open_file(path: Any, sensor: Any, model: BaseEstimator | None) -> tuple[Any, Sequence[Path]]:
     """Return a cube, or the path of a raw frame, and the files behind it."""
-    if sensor is not None and Path(path).suffix.lower() != ".mat":
+    if sensor is None:
+        cube = read_scene(Path(path), model=model)
+        return cube, cube.files
+    if Path(path).suffix.lower() != ".mat":
         with reading(path) as file:
             raster = open_plane(file)
         if raster.data.shape[2] == 1:

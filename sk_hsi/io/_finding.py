@@ -7,6 +7,16 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from ._captures import (
+    HEADWALL_SCENE,
+    Capture,
+    capture_at,
+    captures_in,
+    is_reference,
+    own_places,
+    stem_of,
+)
+
 MAX_DEPTH = 16
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff")
 EXTENSION = re.compile(
@@ -33,12 +43,14 @@ PICTURE_ENDINGS = ("_info.png", "_picture.png")
 
 
 def name_of(path: Path) -> str:
-    """Return a file's name without the suffixes of its format.
+    """Return a file's name without the suffixes of its format, or the name of its capture.
 
     >>> name_of(Path("belt.2.img.hdr"))
     'belt.2'
     """
-    return EXTENSION.sub("", path.name or path.resolve().name, count=1)
+    name = EXTENSION.sub("", path.name or path.resolve().name, count=1)
+    capture = capture_at(path) if HEADWALL_SCENE.fullmatch(name) else None
+    return capture.name if capture else name
 
 
 def key_of(name: str) -> str:
@@ -188,6 +200,26 @@ def _cubes_in(root: Path, suffixes: Sequence[str], labels: Sequence[Path]) -> li
     return _without_doubles(without_labels(_without_outputs(found, root)))
 
 
+def _as_captures(found: dict[Path, Path], named: Sequence[Path]) -> dict[Path, Path]:
+    """Put each capture in the place of its scene, and drop all else that belongs to it."""
+    folders = dict.fromkeys(file.parent for file in found)
+    known = {(f, stem_of(one.scene).lower()): one for f in folders for one in captures_in(f)}
+    scenes: dict[Path, Capture] = {
+        file: known[key] for file in found if (key := (file.parent, stem_of(file).lower())) in known
+    }
+    places, cubes = own_places(scenes.values()), {}
+    for file, subfolder in found.items():
+        if (capture := scenes.get(file)) is None:
+            if not is_reference(file) and not (places and file.parent.resolve() in places):
+                cubes[file] = subfolder
+        elif capture.path == capture.scene or (capture.missing and file in named):
+            cubes[file] = subfolder
+        else:
+            depth = 1 if file.parent.resolve() == capture.path.resolve() else 2
+            cubes[capture.path] = Path(*subfolder.parts[:-depth])
+    return cubes
+
+
 def find_cubes(
     paths: Sequence[Path], *, frames: bool = False, labels: Sequence[Path] = ()
 ) -> dict[Path, Path]:
@@ -195,15 +227,27 @@ def find_cubes(
 
     Under a folder, these are passed over: files named like labels (``belt_gt.tif``), folders so
     named or among ``labels``, and our own outputs (``belt_map.tif``). With ``frames``, a PNG file
-    is a sensor's raw frame.
+    is a sensor's raw frame. A capture is listed as its folder, if it has one of its own, and its
+    references, previews and results are passed over.
     """
     suffixes = (*cube_suffixes(), ".png") if frames else cube_suffixes()
     found: dict[Path, Path] = {}
+    empty = []
     for path in paths:
         files = _cubes_in(path, suffixes, labels) if path.is_dir() else [path]
         if not files:
-            raise ValueError(f"There is no cube in {path}: looked for {', '.join(suffixes)} files.")
+            empty.append(path)
         found |= {file: file.relative_to(path).parent for file in files}
+    found = _as_captures(found, paths)
+    # A wildcard may have matched the other folders of a capture.
+    for path in empty:
+        if path.parent not in found:
+            raise ValueError(f"There is no cube in {path}: looked for {', '.join(suffixes)} files.")
+    if paths and not found:
+        raise ValueError(
+            f"{paths[0]} has only a white or dark reference, and no scene. Give the folder of a "
+            "whole capture."
+        )
     # A wildcard may have matched our own pictures too.
     files = [file for file in found if not file.name.endswith(PICTURE_ENDINGS)] or list(found)
     return {file: found[file] for file in once(files, suffixes)}

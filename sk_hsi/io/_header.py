@@ -210,7 +210,7 @@ def _listing(folder: Path, version: Hashable) -> list[str]:
     return sorted(os.listdir(folder), key=str.lower)  # noqa: PTH208
 
 
-def _names_in(folder: Path, stem: str) -> list[str]:
+def names_in(folder: Path, stem: str) -> list[str]:
     """Return the names that start with a lower-case stem, without listing a folder each time."""
     changed, now = folder.stat().st_mtime_ns, time.time_ns()
     # Some file systems note changes late or never, so a list is kept for a second at most, and not
@@ -224,7 +224,7 @@ def _names_in(folder: Path, stem: str) -> list[str]:
 
 def _namesakes(path: Path) -> list[Path]:
     """Return the files beside this one whose names start with its stem, in any case."""
-    names = _names_in(path.parent, path.stem.lower())
+    names = names_in(path.parent, path.stem.lower())
     files = [path.with_name(name) for name in sorted(names) if name != path.name]
     files = [file for file in files if file.is_file()]
     return sorted(files, key=lambda file: not file.name.startswith(path.stem))

@@ -5,9 +5,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ._captures import SPECIM_FOLDERS, capture_at, is_reference, stem_of
 from ._finding import (
     JPEG_SUFFIXES,
     LABEL_FOLDER,
@@ -59,6 +61,18 @@ def _offered(places: Iterable[Path], deep: bool) -> dict[Path, Path]:
     return files
 
 
+def _scene_of(cube: Path) -> Path:
+    """Return the header of a capture that is listed as its folder, and any other cube as it is."""
+    capture = capture_at(cube) if cube.is_dir() else None
+    return capture.scene if capture else cube
+
+
+def _is_in_capture(folder: Path) -> bool:
+    """Tell whether a folder is one in which a camera leaves its previews and results."""
+    home = folder.parent if folder.name.lower() in SPECIM_FOLDERS else folder
+    return capture_at(home) is not None
+
+
 def _by_name(cubes: Sequence[Path], roots: dict[Path, Path]) -> dict[Path, Path]:
     """Give each cube the file of its name whose subfolders are the cube's too, if there is one.
 
@@ -73,15 +87,17 @@ def _by_name(cubes: Sequence[Path], roots: dict[Path, Path]) -> dict[Path, Path]
             by_key[key].setdefault(root, defaultdict(list))[top].append(file)
     claims = defaultdict(list)
     for cube in cubes:
-        fitting = []
-        for root, by_top in by_key[key_of(name_of(cube))].items():
-            own = _folders(cube, root)
+        fitting, scene = [], _scene_of(cube)
+        # A capture's labels may be named after it or after its scene, as in raw_gt.png.
+        keys = {key_of(name_of(cube)), key_of(stem_of(scene))}
+        for root, by_top in (item for key in sorted(keys) for item in by_key[key].items()):
+            own = _folders(scene, root)
             near = (file for top in ("", *own) for file in by_top[top])
             fitting += [file for file in near if _is_within(subfolders[file], own)]
         # A file beside the cube is best. A JPEG is worst, as it is most likely a photograph.
         ranks = {
             file: (
-                file.parent.resolve() == cube.parent.resolve(),
+                file.parent.resolve() == scene.parent.resolve(),
                 len(subfolders[file]),
                 file.suffix.lower() not in JPEG_SUFFIXES,
             )
@@ -108,13 +124,15 @@ def _images(
 ) -> dict[Path, Path]:
     """Keep the offered files that may be label images."""
     taken, homes = {cube.resolve() for cube in cubes}, {cube.parent.resolve() for cube in cubes}
-    named = set(given)
+    named, in_capture = set(given), cache(_is_in_capture)
 
     def says_so(file: Path) -> bool:
+        if is_reference(file):
+            return False
         if file in named or marked_keys(name_of(file)):
             return True
         # Beside a cube, a picture of the same name is its preview.
-        if file.parent.resolve() in homes:
+        if file.parent.resolve() in homes or in_capture(file.parent):
             return False
         return bool(given) or any(
             map(LABEL_FOLDER.search, file.relative_to(offered[file]).parts[:-1])
@@ -168,6 +186,10 @@ def pair_files(
     else:
         folders = [path for path in paths if path.is_dir() and path not in cubes]
         beside = dict.fromkeys(cube.parent for cube in sorted(set(cubes) & set(paths)))
+        # The labels of a capture may lie in its folder, beside it, or beside its scene.
+        for cube in cubes:
+            if (scene := _scene_of(cube)) != cube:
+                beside |= dict.fromkeys([cube.parent, cube, scene.parent])
         offered = _offered(beside, deep=False) | _offered(folders, deep=True)
     suffixes = variable_suffixes() if variable else (*cube_suffixes(), *PICTURE_SUFFIXES)
     pairs = {} if shapes else _by_name(cubes, _images(cubes, offered, labels, suffixes))

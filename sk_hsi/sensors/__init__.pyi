@@ -1,2 +1,3 @@
+from ._capture import read_capture as read_capture
 from ._mosaic import MosaicSensor as MosaicSensor
 from ._reflectance import ReflectanceCalibrator as ReflectanceCalibrator
