@@ -125,6 +125,9 @@ class DeadPixelRepair(SpatialStep):
             return find_dead(image.strips, self.threshold)
         return self._camera_mask(image.shape[1])
 
+    def _works_line_by_line(self) -> bool:
+        return self.mask_ is not None
+
     def _camera_mask(self, n_cols: int) -> Array:
         mask = np.asarray(self.mask_)
         if len(mask) != n_cols:

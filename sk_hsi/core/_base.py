@@ -117,6 +117,10 @@ class Step(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         """Transform a strip that includes ``_reach()`` lines of margin where there are any."""
         raise NotImplementedError
 
+    def _works_line_by_line(self) -> bool:
+        """Tell whether a fitted step needs no other line, and surveys only an image's width."""
+        return self._reach() == 0 and type(self)._survey is Step._survey
+
     def _filter_stack(self, values: Array, state: Array) -> tuple[Array, Array]:
         """Transform small images of one shape at one go, as ``_survey`` and ``_filter`` would.
 

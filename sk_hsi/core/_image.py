@@ -210,10 +210,14 @@ class CubeImage(Image):
         return self._notes[key]
 
     def _compute(self, start: int, stop: int) -> Strip:
-        cube, n_bands = self.cube, len(self.bands)
-        values = cube.read(start, stop)
-        if self.bands.tobytes() != np.arange(cube.shape[2]).tobytes():
+        values = self.cube.read(start, stop)
+        if self.bands.tobytes() != np.arange(self.cube.shape[2]).tobytes():
             values = values.take(self.bands, axis=2)
+        return self.as_strip(values, start)
+
+    def as_strip(self, values: Array, start: int) -> Strip:
+        """Fill the missing values in lines of the chosen bands, and mark pixels with no data."""
+        cube, n_bands = self.cube, len(self.bands)
         state = np.zeros(values.shape[:2], np.uint8)
         if self.is_complete:
             return Strip(read_only(values), state, start)

@@ -159,6 +159,12 @@ def _with_stand_ins(image: CubeImage, record: ModelInput, bands: Array, gone: Ar
     )
 
 
+def camera_bands(matched: CubeImage) -> Array:
+    """Return the band of the original cube for each column of an image from `match_images`."""
+    data = matched.cube.data
+    return data.bands[matched.bands] if isinstance(data, _Columns) else matched.bands
+
+
 def _check_images(
     record: ModelInput, used: Array | None, images: Sequence[CubeImage], bands: Array
 ) -> Array:

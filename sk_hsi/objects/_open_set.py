@@ -307,10 +307,14 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
     @available_if(_gives_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return a column for each of ``classes_``. An unknown row has 1 in that of its label."""
-        rejected = self.distance(X) > self.threshold_
-        known = self.estimator_.predict_proba(X)
-        shares = np.pad(known, [(0, 0), (0, len(self.classes_) - known.shape[1])])
-        shares[rejected] = self.classes_ == self.unknown_label_
+        distances = self.distance(X)
+        return self._with_unknown(self.estimator_.predict_proba(X), distances)
+
+    def _with_unknown(self, known: Array, distances: Array) -> Array:
+        """Return probabilities of ``classes_``, from the estimator's and each row's distance."""
+        shares = np.zeros((len(known), len(self.classes_)), known.dtype)
+        shares[:, : known.shape[1]] = known
+        shares[distances > self.threshold_] = self.classes_ == self.unknown_label_
         return shares
 
     def object_table(self, cubes: Any, **options: Any) -> pd.DataFrame:

@@ -28,7 +28,7 @@ class Votes(NamedTuple):
     shares: Array  # (n_objects + 1, n_classes)
 
 
-def _sum_by(ids: Array, table: Array, n_ids: int) -> Array:
+def sum_by(ids: Array, table: Array, n_ids: int) -> Array:
     """Add up the rows of each id, in double precision."""
     members = (np.ones(len(ids)), ids, np.arange(len(ids) + 1))
     return sparse.csc_array(members, shape=(n_ids, len(ids))) @ table
@@ -41,14 +41,14 @@ def count_votes(evidence: Image, as_one: bool) -> Votes:
     # An object may span strips, so its pieces are added up first and joined at the end.
     for strip in evidence.strips():
         local = connected_regions(strip.usable)
-        sums.append(_sum_by(local.reshape(-1), strip.table, local.max() + 1)[1:])
+        sums.append(sum_by(local.reshape(-1), strip.table, local.max() + 1)[1:])
         pieces[strip.lines] = np.where(local, local + n_pieces, 0)
         state[strip.lines] = strip.state
         n_pieces += len(sums[-1])
     ids = np.sign(pieces) if as_one else connected_regions(pieces > 0)
     owners = np.zeros(n_pieces + 1, np.int32)
     owners[pieces] = ids
-    totals = _sum_by(owners[1:], np.concatenate(sums), ids.max() + 1)
+    totals = sum_by(owners[1:], np.concatenate(sums), ids.max() + 1)
     areas = np.bincount(ids.reshape(-1)).clip(1)
     return Votes(ids, state, (totals / areas[:, None]).astype(strip.values.dtype))
 

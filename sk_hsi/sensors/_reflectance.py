@@ -274,6 +274,9 @@ class ReflectanceCalibrator(SpatialStep):
     def _survey(self, image: Image) -> None:
         check_size(image.shape, self.dark_, self.gain_)
 
+    def _works_line_by_line(self) -> bool:
+        return len(self.dark_) == len(self.gain_) == 1
+
     def _filter(self, strip: Strip, survey: None) -> Strip:
         shape = strip.state.shape
         row, col = np.indices(shape).reshape(2, -1)

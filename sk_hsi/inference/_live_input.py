@@ -1,0 +1,101 @@
+"""From a camera's lines to strips in a model's bands."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..core._blocks import Array, read_only
+from ..core._cube import Cube, as_cube
+from ..core._image import CubeImage, Strip
+from ..core._match import camera_bands, match_images
+from ..core._record import input_of, used_columns
+from ..core._xarray import is_data_array
+from ..sensors._counts import LineCalibration
+from ..sensors._reflectance import ReflectanceCalibrator
+
+# The values of the first block are checked on at most this many lines.
+CHECKED_LINES = 64
+
+
+def as_lines(lines: Any) -> Array | Cube:
+    """Return a line or a block as a 3-D array, or as a cube if it says more than its values."""
+    if isinstance(lines, Cube):
+        return lines
+    if is_data_array(lines):
+        return as_cube(lines if lines.ndim == 3 else lines.expand_dims("y"))
+    lines = np.asanyarray(lines)
+    if lines.ndim not in (2, 3) or lines.dtype.kind not in "iuf":
+        raise ValueError(
+            "lines must be numbers of shape (cols, bands) for one line, or (lines, cols, bands), "
+            f"not {lines.dtype} of shape {lines.shape}."
+        )
+    lines = lines if lines.ndim == 3 else lines[None]
+    return as_cube(lines) if isinstance(lines, np.ma.MaskedArray) and len(lines) else lines
+
+
+class LineReader:
+    """Calibrates lines and takes a model's bands, with all that it can settled on the first."""
+
+    def __init__(
+        self,
+        model: BaseEstimator,
+        calibrator: ReflectanceCalibrator | None,
+        first: Array | Cube,
+        check_input: bool,
+    ) -> None:
+        self.model, self.calibrator, self.check_input = model, calibrator, check_input
+        first = as_cube(first)
+        self.line_shape, self.dtype = first.shape[1:], first.dtype
+        # Only what it says of the bands is kept, so that a tall block is not.
+        self.like = first.with_data(np.zeros((1, *self.line_shape), self.dtype))
+        self.image = self.match(first.read(0, CHECKED_LINES))
+        n_cols, n_bands = self.line_shape
+        self.bands = camera_bands(self.image)
+        self.takes_all = np.array_equal(self.bands, np.arange(n_bands))
+        self.calibration: LineCalibration | None = None
+        bad = np.full(n_cols, not self.image.cube.good_bands[self.image.bands].all())
+        if calibrator is not None:
+            whole = calibrator._for_lines(self.line_shape, dtype=self.dtype)
+            dark, gain = whole.dark[None, :, self.bands], whole.gain[None, :, self.bands]
+            self.calibration = LineCalibration(dark, gain, gain.shape[1:], self.dtype)
+            bad |= np.isnan(gain[0]).any(axis=1)
+        self.bad_columns = np.flatnonzero(bad)
+
+    def match(self, lines: Array) -> CubeImage:
+        """Return some lines as `predict_map` would take them, or refuse them as it would."""
+        # In floats, since an image of whole numbers would never look for missing values.
+        cube = self.like.with_data(np.array(lines, self.dtype))
+        if self.calibrator is not None:
+            cube = self.calibrator.calibrate(cube)
+            for reference in self.calibrator._references().values():
+                if cube.wavelengths is None and reference.shape[2] == cube.shape[2]:
+                    cube.wavelengths, cube.widths = reference.wavelengths, reference.widths
+        image = CubeImage(cube, np.arange(cube.shape[2]), bridge_ranges=not self.check_input)
+        record, used = input_of(self.model), used_columns(self.model)
+        return match_images(record, used, [image], self.check_input)[0]
+
+    def check(self, lines: Array | Cube) -> None:
+        """Refuse lines of another shape than the first."""
+        if lines.shape[1:] != self.line_shape:
+            raise ValueError(
+                f"Each line so far had the shape (cols, bands) = {self.line_shape}, but these have "
+                f"{lines.shape[1:]}. Call flush() before a scan of another shape."
+            )
+
+    def read(self, lines: Array, start: int) -> Strip:
+        """Return the strip for some lines. It may share their memory."""
+        may_lack_any = lines.dtype.kind == "f" or len(self.bad_columns) == lines.shape[1]
+        if not self.takes_all:
+            lines = lines.take(self.bands, axis=2)
+        if self.calibration is None:
+            values = np.ascontiguousarray(lines, self.dtype)
+        else:
+            values = self.calibration(lines)
+        if may_lack_any:
+            return self.image.as_strip(values, start)
+        # Counts can be missing only where a reference is bad.
+        state = np.zeros(values.shape[:2], np.uint8)
+        if len(bad := self.bad_columns):
+            values[:, bad], state[:, bad], _ = self.image.as_strip(values.take(bad, 1), start)
+        return Strip(read_only(values), state, start)

@@ -1,0 +1,95 @@
+"""The tables that a sorter returns, made with as little of pandas as can be."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from ..core._blocks import Array
+from ..core._classes import names_of
+from ..objects._tracker import AT_BORDER, Clumps
+from ._live_model import Objects
+from ._model import legend_of
+
+Columns = dict[str, Array]
+# From pandas 3 on, a table can be made from its blocks, which is several times as fast.
+HAS_BLOCKS = hasattr(pd.api, "internals")
+
+
+def measure(ids: Array, row: Array, col: Array) -> Columns:
+    order = np.argsort(ids, kind="stable")
+    pixels = np.bincount(ids)
+    starts = np.cumsum(pixels) - pixels
+    row, col = row[order], col[order]
+    return {
+        "pixels": pixels,
+        "row": np.add.reduceat(row, starts) / pixels,
+        "col": np.add.reduceat(col, starts) / pixels,
+        "top": np.minimum.reduceat(row, starts),
+        "left": np.minimum.reduceat(col, starts),
+        "bottom": np.maximum.reduceat(row, starts) + 1,
+        "right": np.maximum.reduceat(col, starts) + 1,
+    }
+
+
+class TableMaker:
+    """Lists objects in the columns of `object_table`, with the names of a model's classes."""
+
+    def __init__(self, model: BaseEstimator, with_distances: bool) -> None:
+        self.classes = np.asarray(model.classes_)
+        self.names = np.array(names_of(self.classes, legend_of(model, None, None).names), object)
+        # The table of one pixel, less its row, has every column in its type.
+        zero, shares = np.zeros(1, np.intp), np.ones((1, 1))
+        objects = Objects(zero, zero, zero, shares, shares[0] if with_distances else None)
+        columns = self._columns(objects, zero, zero, zero, first_id=1)
+        self.empty = pd.DataFrame(columns).iloc[:0].copy()
+        # pandas holds the numbers of one type in one block, and each column of text in its own.
+        kinds: dict[Any, list[int]] = {}
+        for place, dtype in enumerate(self.empty.dtypes):
+            kinds.setdefault(dtype if isinstance(dtype, np.dtype) else place, []).append(place)
+        self.blocks = [(self.empty.dtypes.iloc[own[0]], np.array(own)) for own in kinds.values()]
+
+    def columns(self, clumps: Clumps, objects: Objects, first_id: int) -> Columns:
+        """Return the columns for the objects that were found in some clumps."""
+        line, place = objects.line, objects.place
+        down, across = clumps.shifts.T
+        at_border = clumps.state[line, place] & AT_BORDER
+        return self._columns(objects, line + down[line], place + across[line], at_border, first_id)
+
+    def _columns(
+        self, objects: Objects, row: Array, col: Array, at_border: Array, first_id: int
+    ) -> Columns:
+        best = objects.shares.argmax(axis=1)
+        columns = {
+            "image": np.zeros(len(best), int),
+            "object": np.arange(first_id, first_id + len(best)),
+            "label": self.classes[best],
+            "name": self.names[best],
+            "confidence": objects.shares.max(axis=1).astype(float),
+            **measure(objects.ids, row, col),
+            "at_border": np.bincount(objects.ids, at_border) > 0,
+        }
+        if objects.distances is not None:
+            columns["distance"] = objects.distances.astype(float)
+        return columns
+
+    def join(self, parts: list[Columns]) -> pd.DataFrame:
+        """Return one table, which the caller is free to change."""
+        if not parts:
+            return self.empty.copy(deep=False)
+        columns = parts[0]
+        if len(parts) > 1:
+            columns = {name: np.concatenate([part[name] for part in parts]) for name in columns}
+        if not HAS_BLOCKS:
+            return pd.DataFrame(columns, copy=False)
+        values, blocks = list(columns.values()), []
+        for dtype, places in self.blocks:
+            if isinstance(dtype, np.dtype):
+                blocks.append((np.array([values[place] for place in places], dtype), places))
+            else:
+                blocks.append((pd.array(values[places[0]], dtype), places))
+        index = pd.RangeIndex(len(values[0]))
+        return pd.api.internals.create_dataframe_from_blocks(
+            blocks, index, self.empty.columns.view()
+        )
