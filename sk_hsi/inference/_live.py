@@ -77,8 +77,8 @@ class LineScanSorter:
     >>> cube[1, 1:3], labels[1, 1:3] = (0.9, 0.1), 1
     >>> cube[1:3, 4:7], labels[1:3, 4:7] = (0.9, 0.5), 2
     >>> X, y, _ = hsi.labelled_pixels(cube, labels)
-    >>> model = make_pipeline(hsi.BackgroundRemover(), hsi.ObjectVote(hsi.SVMClassifier())).fit(X, y)
-    >>> sorter = hsi.LineScanSorter(model, white=4100, dark=100)
+    >>> model = make_pipeline(hsi.BackgroundRemover(), hsi.ObjectVote(hsi.SVMClassifier()))
+    >>> sorter = hsi.LineScanSorter(model.fit(X, y), white=4100, dark=100)
     >>> [sorter.push(line)["label"].tolist() for line in (cube * 4000 + 100).astype("uint16")]
     [[], [], [1], [2]]
     >>> len(sorter.flush())
