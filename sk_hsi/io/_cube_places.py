@@ -33,11 +33,12 @@ def place_of(cube: Cube) -> Path:
     if not cube.files:
         return Path(_stem(cube.name or ""))
     file = Path(cube.files[0])
-    if file.parent.name.casefold() == "capture":
-        return file.parent.parent
+    folder, stem = file.parent, _stem(file.name)
+    if folder.name.casefold() == "capture":
+        home = folder.parent
+        return home if home.name in (cube.name, stem) else home / stem
     # Headwall's captures and folders of bands are named after their folder.
-    is_folder = cube.name == file.parent.name and cube.name != _stem(file.name)
-    return file.parent if is_folder else file.parent / _stem(file.name)
+    return folder if cube.name == folder.name and cube.name != stem else folder / stem
 
 
 def class_folders(places: Sequence[Path]) -> list[str]:
@@ -52,8 +53,9 @@ def _typed_path(cell: str) -> list[str]:
     """Return the parts of a path as `place_of` would have them, from the last to the first."""
     parts = [part for part in re.split(r"[/\\]", _stem(cell)) if part not in ("", ".", "..")]
     keys = [*map(_key, reversed(parts))]
-    if "capture" in keys[:2] and keys[keys.index("capture") + 1 :]:
-        return keys[keys.index("capture") + 1 :]
+    if "capture" in keys[:2] and len(keys) > 1:
+        keys.remove("capture")
+        return keys[1:] if keys[:1] == keys[1:2] else keys
     return keys
 
 

@@ -82,6 +82,12 @@ def test_folders_tell_files_of_one_name_apart(sheet):
         hsi.label_objects(cubes, sheet("file,class\nt,x\n"))
 
 
+def test_a_renamed_capture_answers_to_both_its_names(sheet):
+    cubes = [tray(f"raw/{new}/capture/{old}.hdr", name=new) for new, old in ("ap", "bq")]
+    images = hsi.label_objects(cubes, sheet("file,class\np.raw,x\nb,y\n"))
+    assert classes(images) == [["x", "x"], ["y", "y"]]
+
+
 def test_a_row_for_another_folder_does_not_label_a_cube(sheet):
     with pytest.warns(UserWarning, match="not among the cubes: june/b|no row in the sheet: b"):
         images = hsi.label_objects(PAIR, sheet("file,class\nmay/a,x\njune/b,y\n"))
