@@ -68,6 +68,11 @@ def _images(found: Labelled) -> Data:
         raise ValueError(
             f"The labels hold only the class {X.class_names.get(y[0], y[0])}. {advice}"
         )
+    if found.from_objects and len(set(groups.tolist())) == 1:
+        raise ValueError(
+            "All the objects are in one group, so none can be held out. Leave out --group and "
+            "--groups, to split by tray or by object."
+        )
     return Data(X, y, groups, X.class_names, X.colours, files)
 
 
@@ -199,6 +204,8 @@ def search(
         data = _table(cubes, load_table(cubes, table, encoding, label, group), groups == "row")
     elif groups == "row":
         raise typer.BadParameter("--groups row is for a table of spectra.")
+    elif group and groups != "auto":
+        raise typer.BadParameter("give either --group or --groups.")
     else:
         data = _images(
             load_labelled(
