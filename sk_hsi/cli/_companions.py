@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,10 +11,10 @@ from ..io._finding import name_of
 from ._output import SOFTWARE
 
 OBJECTS = "objects.csv"
-OBJECT_COLUMNS = {
-    *("image", "object", "label", "name", "confidence", "pixels", "row", "col"),
-    *("top", "left", "bottom", "right", "at_border"),
-}
+# Every table of objects that we write has the first columns, and may have the others.
+OBJECT_COLUMNS = {"object", "pixels", "row", "col", "top", "left", "bottom", "right", "at_border"}
+CLASS_COLUMNS = {"image", "label", "name", "confidence"}
+OTHER_COLUMN = re.compile(r"x|y|length|width|angle|eccentricity|file|band_\d+|[\d.]+")
 
 
 def probabilities_path(target: Path) -> Path:
@@ -109,7 +110,21 @@ def _our_table(path: Path) -> list[Path]:
     """Return a table of objects, unless the user has added or removed columns."""
     with path.open(encoding="utf-8") as file:
         columns = set(file.readline().strip().split(","))
-    return [path] if columns - {"x", "y"} == OBJECT_COLUMNS else []
+    fixed = {name for name in columns if not OTHER_COLUMN.fullmatch(name)}
+    return [path] if fixed in (OBJECT_COLUMNS, OBJECT_COLUMNS | CLASS_COLUMNS) else []
+
+
+def check_table_is_ours(path: Path) -> None:
+    """Refuse to replace a table of objects that the user may have filled in."""
+    try:
+        is_ours = not path.is_file() or _our_table(path)
+    except UnicodeDecodeError:
+        is_ours = False
+    if not is_ours:
+        raise ValueError(
+            f"{path} has other columns than sk-hsi writes, and would be replaced. Rename it, or "
+            "choose another --output."
+        )
 
 
 def _lists_objects_of(table: Path, source: Path) -> bool:

@@ -14,6 +14,7 @@ from .._utils._files import atomic_write, write_together
 from ..io._captures import capture_at
 from ..io._finding import name_of
 from ._inputs import EncodingOption, VariableOption, open_cube
+from ._objects import write_found_objects
 from ._output import SOFTWARE, JsonOption, print_json, say, write_png
 
 if TYPE_CHECKING:
@@ -48,6 +49,12 @@ def info(
             "--picture", help="Also write NAME_picture.png, pixel for pixel, to draw labels on."
         ),
     ] = False,
+    objects: Annotated[
+        bool,
+        typer.Option(
+            "--objects", help="Also number the objects on a tray, in NAME_objects.png and .csv."
+        ),
+    ] = False,
     variable: VariableOption = None,
     encoding: EncodingOption = None,
     as_json: JsonOption = False,
@@ -71,14 +78,23 @@ def info(
     if preview and output == plain:
         raise typer.BadParameter("--output names the preview; for --picture, give it a folder.")
     written = {"preview": output if preview else None, "picture": plain}
+    numbered = output.with_name(f"{name_of(path)}_objects.png")
+    if objects and preview and output == numbered:
+        raise typer.BadParameter("--output names the preview; for --objects, give it a folder.")
     with write_together():
+        if objects:
+            sheet = numbered.with_suffix(".csv")
+            facts["n_objects"] = write_found_objects(cube, numbered, sheet)
+            written |= {"objects_picture": numbered, "objects": sheet}
         if preview:
             _draw(cube, diagnosis, output)
         if plain:
             _write_picture(cube, plain)
     if as_json:
         print_json({**facts, "diagnosis": diagnosis and diagnosis.to_dict(), **written})
-    elif preview or plain:
+    elif preview or plain or objects:
+        if objects:
+            say("", f"Found {facts['n_objects']:,} object(s).")
         say("", *(f"Wrote {file}" for file in written.values() if file))
 
 

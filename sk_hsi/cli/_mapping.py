@@ -16,6 +16,8 @@ from ._objects import label_confidence, object_rows
 from ._output import text, write_png
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..core import Cube
     from ..io import LabelImage
 
@@ -33,6 +35,7 @@ class MapJob:
     preview: bool
     probabilities: bool
     objects: str | None
+    spectra: bool
     check_input: bool
     progress: bool
     base: Path = Path()
@@ -62,13 +65,15 @@ class MapJob:
             )
             labels = hsi.read_labels(outputs.staged(base / target))
             names = _class_names(model, labels)
-            if drawing:
-                _draw(cube, labels, names, base / drawing)
             if self.objects:
                 confidence = None
                 if computed:
                     confidence = label_confidence(labels, model.classes_, outputs.staged(computed))
-                rows = object_rows(labels, self.objects, confidence, names, file)
+                rows = object_rows(
+                    labels, cube, self.objects, confidence, names, file, self.spectra
+                )
+            if drawing:
+                _draw(cube, labels, names, rows, base / drawing)
             inputs = (base / path for path in (*self.files, *cube.files))
             removed = outdated_companions(file, base / target, table, outputs.waiting, inputs)
             outputs.outdated += removed
@@ -94,8 +99,14 @@ def _count(labels: "LabelImage", names: dict[int, str]) -> dict[str, Any]:
     return {"counts": counts, "unclassified": labels.size - counts.total()}
 
 
-def _draw(cube: "Cube", labels: "LabelImage", names: dict[int, str], path: Path) -> None:
+def _draw(
+    cube: "Cube",
+    labels: "LabelImage",
+    names: dict[int, str],
+    rows: "pd.DataFrame | None",
+    path: Path,
+) -> None:
     from ..report._preview import map_preview
 
     legend = {number: text(name) for number, name in names.items()}
-    write_png(path, map_preview(cube, labels, legend, labels.colours), cube.files)
+    write_png(path, map_preview(cube, labels, legend, labels.colours, rows), cube.files)

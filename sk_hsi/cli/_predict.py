@@ -8,7 +8,7 @@ import typer
 
 from ..io._finding import find_cubes
 from ._batch import FormatOption, finish, output_folder, plan_outputs, run_each
-from ._companions import OBJECTS
+from ._companions import OBJECTS, check_table_is_ours
 from ._inputs import (
     CheckOption,
     EncodingOption,
@@ -20,6 +20,7 @@ from ._inputs import (
 )
 from ._mapping import MapJob
 from ._models import ModelArgument, TrustOption, load_classifier
+from ._objects import finds_objects
 from ._output import JsonOption, print_table, say, write_csv
 
 if TYPE_CHECKING:
@@ -41,12 +42,15 @@ def predict(
         bool, typer.Option("--probabilities", help="Also write a cube with a band for each class.")
     ] = False,
     objects: Annotated[
-        Literal["touching", "class"] | None,
+        Literal["touching", "class", "none"] | None,
         typer.Option(
-            help="Also write objects.csv. An object is all pixels that touch (things on a belt), "
-            "or those of one class (fields)."
+            help="What objects.csv lists: all pixels that touch (things on a belt), or those of "
+            "one class (fields). By default touching if the model finds objects, else none."
         ),
     ] = None,
+    spectra: Annotated[
+        bool, typer.Option("--spectra", help="Add each object's mean spectrum to objects.csv.")
+    ] = False,
     table: TableOption = None,
     variable: VariableOption = None,
     encoding: EncodingOption = None,
@@ -60,8 +64,10 @@ def predict(
 
     model = load_classifier(model_file, trust)
     if is_table(paths):
-        if probabilities or objects:
-            raise typer.BadParameter("--probabilities and --objects are for cubes, not a table.")
+        if probabilities or spectra or objects in ("touching", "class"):
+            raise typer.BadParameter(
+                "--probabilities, --objects and --spectra are for cubes, not a table."
+            )
         if scheduler is not None:
             raise typer.BadParameter("--scheduler is for cubes, not a table.")
         X = read_table(paths[0], table, encoding)[0]
@@ -74,6 +80,13 @@ def predict(
     if probabilities:
         plan_outputs(files, output, "probabilities", file_format, [model_file])
     folder = output_folder(plan, output)
+    if objects is None and finds_objects(model):
+        check_table_is_ours(folder / OBJECTS)
+        objects = "touching"
+    elif objects == "none":
+        objects = None
+    if spectra and not objects:
+        raise typer.BadParameter("--spectra needs objects: give --objects touching or class.")
     job = MapJob(
         model=model,
         model_file=model_file,
@@ -84,6 +97,7 @@ def predict(
         preview=preview,
         probabilities=probabilities,
         objects=objects,
+        spectra=spectra,
         check_input=check_input,
         progress=len(plan) == 1,
     )
@@ -97,6 +111,10 @@ def predict(
     result["objects"] = None
     tables = [one.pop("rows") for one in result["done"]]
     if objects and tables:
+        for one, rows in zip(result["done"], tables, strict=True):
+            one["object_counts"] = dict.fromkeys(one["counts"], 0) | Counter(rows["name"])
+        # The table of an empty tray would change the types of the others' columns.
+        tables = [rows for rows in tables if len(rows)] or tables[:1]
         result["objects"] = folder / OBJECTS
         write_csv(result["objects"], pd.concat(tables), [model_file, *files])
     _report(result, as_json)
@@ -124,6 +142,18 @@ def _predict_table(
     return {"done": [done], "failed": [], "objects": None}
 
 
+def _report_objects(done: list[dict[str, Any]], pixels: Counter[str]) -> None:
+    counts = Counter[str]()
+    for one in done:
+        counts.update(one["object_counts"])
+    rows = [
+        (name, f"{n:,}", f"{n / max(counts.total(), 1):.1%}", f"{pixels[name]:,}")
+        for name, n in counts.items()
+    ]
+    print_table(["Class", "Objects", "Share", "Pixels"], rows)
+    say(f"Found {counts.total():,} object(s) in {len(done):,} image(s).")
+
+
 def _report(result: dict[str, Any], as_json: bool) -> None:
     if result["done"] and not as_json:
         totals = Counter[str]()
@@ -131,8 +161,11 @@ def _report(result: dict[str, Any], as_json: bool) -> None:
             totals.update(one["counts"])
         if unclassified := sum(one["unclassified"] for one in result["done"]):
             totals["(no data or masked)"] += unclassified
-        rows = [(name, f"{n:,}", f"{n / totals.total():.1%}") for name, n in totals.items()]
-        print_table(["Class", "Count", "Share"], rows)
+        if result["objects"]:
+            _report_objects(result["done"], totals)
+        else:
+            rows = [(name, f"{n:,}", f"{n / totals.total():.1%}") for name, n in totals.items()]
+            print_table(["Class", "Count", "Share"], rows)
         removed = [path for one in result["done"] for path in one.get("removed", ())]
         if removed:
             say(f"Removed {len(removed)} file(s) of earlier maps, such as {removed[0]}")

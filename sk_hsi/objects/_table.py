@@ -1,4 +1,4 @@
-"""A table of the objects in a map of classes."""
+"""A table of the objects in an image."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
+from ..core._cube import as_cube
 from ..core._groups import connected_regions
 from ..core._planes import Plane
 from ..core._unlabelled import ignored_values
+from ._measures import geometry, mean_spectra
 
 
-def _object_ids(labels: Array, known: Array, objects: Any) -> Array:
+def _object_ids(labels: Any, objects: Any, fill: Any) -> Array:
+    own = Plane.of(labels, "labels")
+    known = own.labelled(*ignored_values([own], fill))
     if not isinstance(objects, str):
         return np.where(known, objects, 0)
     if objects == "touching":
@@ -22,20 +26,41 @@ def _object_ids(labels: Array, known: Array, objects: Any) -> Array:
         )
     from skimage.measure import label
 
-    numbers = np.zeros(labels.shape, int)
-    numbers[known] = pd.factorize(labels[known])[0] + 1
+    numbers = np.zeros(known.shape, int)
+    numbers[known] = pd.factorize(np.asarray(labels)[known])[0] + 1
     return label(numbers, connectivity=2)
 
 
+def _votes(labels: Array, ids: Array, confidence: Any) -> pd.DataFrame:
+    """Return each object's label, and the sum of the confidence in it. The index is the id."""
+    inside = ids != 0
+    weights = 1.0 if confidence is None else np.asarray(confidence)[inside].astype(float)
+    if not np.isfinite(weights).all():
+        raise ValueError("confidence has NaN or infinity inside an object.")
+    pixels = pd.DataFrame({"object": ids[inside], "label": labels[inside], "confidence": weights})
+    votes = pixels.groupby(["object", "label"], as_index=False)[["confidence"]].sum()
+    return votes.loc[votes.groupby("object")["confidence"].idxmax()].set_index("object")
+
+
 def object_table(
-    labels: Any, *, objects: Any = "touching", confidence: Any = None, fill: Any = 0, image: Any = 0
+    labels: Any = None,
+    cube: Any = None,
+    *,
+    objects: Any = "touching",
+    confidence: Any = None,
+    fill: Any = 0,
+    image: Any = 0,
+    spectra: bool = False,
 ) -> pd.DataFrame:
-    """List the objects in a map of classes.
+    """List and measure the objects in a map of classes, or in an image of ids.
 
     Parameters
     ----------
-    labels : array-like of shape (rows, cols)
-        Such as `predict_map` returns.
+    labels : array-like of shape (rows, cols), optional
+        Such as `predict_map` or `find_objects` returns. Without it, ``objects`` must be an image
+        of ids, and the table has no ``label`` or ``confidence``.
+    cube : Cube or 3-D array, optional
+        The scene, for its name and its spectra.
     objects : {"touching", "class"} or an image of ids, default="touching"
         ``"touching"`` joins all pixels that share an edge or a corner, for things that lie on a
         background. ``"class"`` joins only those of one class, for fields. Id 0 is no object.
@@ -45,6 +70,8 @@ def object_table(
         The background, as ``ignore`` in `labelled_pixels`. NaN and "" are always background.
     image : int or str, default=0
         What to put in the column ``image``.
+    spectra : bool, default=False
+        Whether to add each object's mean spectrum in ``cube``.
 
     Returns
     -------
@@ -57,6 +84,11 @@ def object_table(
         - ``row``, ``col``: the centre.
         - ``top``, ``left``, ``bottom``, ``right``: it lies in ``labels[top:bottom, left:right]``.
         - ``at_border``: whether it touches the image's border, and so may be cut off.
+        - ``length``, ``width``: its extent in pixels along its two principal axes.
+        - ``angle``: of the major axis, in degrees anticlockwise from a row, from -90 to 90.
+        - ``eccentricity``: of the ellipse with the same moments; 0 for a disc and 1 for a line.
+        - ``file``: with ``cube``, its name, or "" if it has none.
+        - With ``spectra``, a column for each band, named by its wavelength or else as ``band_0``.
 
     Examples
     --------
@@ -66,34 +98,28 @@ def object_table(
     0       1      1        0.75       4
     1       2      2        1.00       2
     """
-    plane = np.asarray(labels)
+    if labels is None and isinstance(objects, str):
+        raise ValueError("Give a map as labels, or an image of ids as objects.")
+    if spectra and cube is None:
+        raise ValueError("spectra=True needs the cube that the objects lie in, as cube=.")
+    plane = np.asarray(objects if labels is None else labels)
     if plane.ndim != 2:
         raise ValueError(f"labels must be one map of shape (rows, cols), not {plane.shape}.")
     for name, other in (("objects", objects), ("confidence", confidence)):
         if not isinstance(other, str | None) and np.shape(other) != plane.shape:
             raise ValueError(f"{name} has shape {np.shape(other)}, but labels has {plane.shape}.")
-    own = Plane.of(labels, "labels")
-    ids = _object_ids(plane, own.labelled(*ignored_values([own], fill)), objects)
-    row, col = ids.nonzero()
-    weights = 1.0 if confidence is None else np.asarray(confidence)[row, col].astype(float)
-    if not np.isfinite(weights).all():
-        raise ValueError("confidence has NaN or infinity inside an object.")
-    columns = {"object": ids[row, col], "label": plane[row, col], "confidence": weights}
-    pixels = pd.DataFrame({**columns, "row": row, "col": col})
-    shapes = pixels.groupby("object").agg(
-        pixels=("row", "size"),
-        row=("row", "mean"),
-        col=("col", "mean"),
-        top=("row", "min"),
-        left=("col", "min"),
-        bottom=("row", "max"),
-        right=("col", "max"),
-    )
-    shapes[["bottom", "right"]] += 1
-    votes = pixels.groupby(["object", "label"], as_index=False)[["confidence"]].sum()
-    table = votes.loc[votes.groupby("object")["confidence"].idxmax()].join(shapes, on="object")
-    table["confidence"] /= table["pixels"]
-    sides = table[["top", "left", "bottom", "right"]].to_numpy()
-    table["at_border"] = (sides == (0, 0, *plane.shape)).any(axis=1)
+    ids = plane if labels is None else _object_ids(labels, objects, fill)
+    table = geometry(ids)
+    if labels is not None:
+        table = _votes(plane, ids, confidence).join(table)
+        table["confidence"] /= table["pixels"]
+    if cube is not None:
+        cube = as_cube(cube)
+        if cube.shape[:2] != ids.shape:
+            raise ValueError(f"cube has shape {cube.shape}, but the map has {ids.shape}.")
+        table["file"] = cube.name or ""
+    if spectra:
+        table = table.join(mean_spectra(cube, ids, table.index.to_numpy()))
+    table = table.rename_axis("object").reset_index()
     table.insert(0, "image", image)
-    return table.reset_index(drop=True)
+    return table

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,9 @@ from ..core._cube import Cube
 from ..io import LabelImage
 from ._maps import MAX_SIDE, colours_of, false_colour, paint
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # All in pixels.
 PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 428, 660, 8
 TITLE_SIZE, TITLE_HEIGHT = 18, 36
@@ -23,6 +27,8 @@ WIDTH = 2 * PANEL_WIDTH + 3 * MARGIN
 MAX_COLUMNS = 4
 # No more letters than this fit on a line.
 MAX_LETTERS = 200
+# More numbers than this would hide a map.
+MAX_NUMBERS = 1000
 
 
 @cache
@@ -40,6 +46,28 @@ def _fitted(rgb: Array) -> Image.Image:
     scale = min(PANEL_WIDTH / cols, PANEL_HEIGHT / rows)
     size = max(round(cols * scale), 1), max(round(rows * scale), 1)
     return Image.fromarray(rgb).resize(size, Image.Resampling.NEAREST)
+
+
+def _draw_numbers(panel: Image.Image, objects: "pd.DataFrame", shape: tuple[int, ...]) -> None:
+    """Write each object's number at its centre, on a panel that shows an image of this shape."""
+    draw, down, across = ImageDraw.Draw(panel), panel.height / shape[0], panel.width / shape[1]
+    for number, row, col, width in objects[["object", "row", "col", "width"]].to_numpy(float):
+        font = _font(int(np.clip(0.7 * width * across, 9, ENTRY_SIZE)))
+        centre = (col + 0.5) * across, (row + 0.5) * down
+        draw.text(centre, f"{number:.0f}", "white", font, "mm", stroke_width=2, stroke_fill="black")
+
+
+def objects_preview(cube: Cube, ids: Array, objects: "pd.DataFrame") -> Image.Image:
+    """Draw a scene in false colour, with the outline and the number of each object."""
+    from skimage.segmentation import find_boundaries
+
+    # Every pixel is kept, so that the numbers on a long scan stay apart.
+    zoom = max(min(WIDTH // ids.shape[1], 4 * WIDTH // ids.shape[0]), 1)
+    rgb = (255 * false_colour(cube, 1)).round().astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)
+    rgb[find_boundaries(ids.repeat(zoom, 0).repeat(zoom, 1), mode="inner")] = (255, 220, 0)
+    picture = Image.fromarray(rgb)
+    _draw_numbers(picture, objects, ids.shape)
+    return picture
 
 
 def _legend(names: list[str], colours: list[Array]) -> Image.Image:
@@ -60,15 +88,21 @@ def _legend(names: list[str], colours: list[Array]) -> Image.Image:
 
 
 def map_preview(
-    cube: Cube, labels: LabelImage, names: Mapping[int, str], colours: Mapping[int, ArrayLike]
+    cube: Cube,
+    labels: LabelImage,
+    names: Mapping[int, str],
+    colours: Mapping[int, ArrayLike],
+    objects: "pd.DataFrame | None" = None,
 ) -> Image.Image:
-    """Draw a scene in false colour beside its map of classes, above a legend."""
+    """Draw a scene in false colour beside its map, with the objects numbered, above a legend."""
     step = math.ceil(max(labels.shape) / MAX_SIDE)
     palette = colours_of(names, colours)
     panels = {
         "Scene": _fitted((255 * false_colour(cube, step)).round().astype(np.uint8)),
         "Map": _fitted(paint(np.asarray(labels[::step, ::step]), palette)),
     }
+    if objects is not None and len(objects) <= MAX_NUMBERS:
+        _draw_numbers(panels["Map"], objects, labels.shape)
     legend = _legend(list(names.values()), list(palette.values()))
     top = TITLE_HEIGHT + panels["Map"].height + MARGIN
     picture = Image.new("RGB", (WIDTH, top + legend.height), "white")
