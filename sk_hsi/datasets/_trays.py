@@ -30,7 +30,7 @@ def make_trays(
     noise: float = 0.004,
     folder: PathLike | None = None,
     camera: str = "specim",
-    random_state: int | np.random.RandomState | None = None,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Bunch:
     """Simulate captures of trays of nuts, from 900 to 1700 nm.
 
@@ -71,7 +71,7 @@ def make_trays(
         or hold foreign bodies, it is ``table``, with a row for each object.
     camera : {"specim", "headwall"}, default="specim"
         Whose layout of files to write.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
 
     Returns
     -------

@@ -203,6 +203,7 @@ def predict_map(
     cube : Cube, 3-D array, xarray.DataArray, path, or a list of those
         With the bands that the model uses. A model that was saved with its sensor also takes
         raw frames: 2-D arrays, or files of one band.
+        The path of a capture is calibrated as in `read_capture`, unless the model takes counts.
     output : path, or a list with one for each cube, optional
         A GeoTIFF or ENVI file for the map. It appears once it is complete.
     method : str, default="predict"

@@ -54,16 +54,21 @@ def _capture(
     return Capture(name, path, scene, found, missing)
 
 
+def _specim_home(folder: Path) -> Path:
+    """Return the folder that would be named after a capture whose scene lies in this one."""
+    folder = _with_name(folder)
+    return _with_name(folder.parent) if folder.name.lower() == "capture" else folder
+
+
 def _specim_captures(folder: Path, headers: dict[str, Path]) -> list[Capture]:
-    in_own_folder = _with_name(folder).name.lower() == "capture"
-    home = _with_name(_with_name(folder).parent)
+    home, is_inner = _specim_home(folder), _with_name(folder).name.lower() == "capture"
     scenes = [
         file
         for stem, file in headers.items()
         if any(pattern.format(stem).lower() in headers for pattern in SPECIM.values())
-        or (in_own_folder and stem == home.name.lower())
+        or (is_inner and stem == home.name.lower())
     ]
-    if in_own_folder and len(scenes) == 1:
+    if len(scenes) == 1 and (is_inner or stem_of(scenes[0]).lower() == home.name.lower()):
         return [_capture(home.name, home, scenes[0], headers, SPECIM)]
     return [_capture(stem_of(scene), scene, scene, headers, SPECIM) for scene in scenes]
 
@@ -78,15 +83,21 @@ def _headwall_captures(folder: Path, headers: dict[str, Path]) -> list[Capture]:
     return [_capture(f"{home.name}_{stem_of(one)}", one, one, headers, HEADWALL) for one in scenes]
 
 
-def captures_in(folder: Path) -> list[Capture]:
-    """List the captures whose scenes lie in this very folder. Each has at least one reference."""
+def _headers(folder: Path, prefixes: Iterable[str]) -> dict[str, Path]:
+    """Return the headers whose names start with one of these, by their lower-case stems."""
     from ._header import names_in
 
-    if not any(map(REFERENCE.match, names_in(folder, "white") + names_in(folder, "dark"))):
+    names = sorted(name for prefix in prefixes for name in names_in(folder, prefix.lower()))
+    files = [folder / name for name in names if name.lower().endswith(".hdr")]
+    return {stem_of(file).lower(): file for file in files}
+
+
+def captures_in(folder: Path) -> list[Capture]:
+    """List the captures whose scenes lie in this very folder. Each has at least one reference."""
+    if not any(map(is_reference, _headers(folder, ("white", "dark")).values())):
         return []
-    files = [file for file in sorted(folder.iterdir()) if file.suffix.lower() == ".hdr"]
-    headers = {stem_of(file).lower(): file for file in files}
-    return _headwall_captures(folder, headers) or _specim_captures(folder, headers)
+    headers = _headers(folder, [""])
+    return _headwall_captures(folder, headers) + _specim_captures(folder, headers)
 
 
 def captures_of(folder: Path) -> list[Capture]:
@@ -101,8 +112,15 @@ def capture_at(path: Path) -> Capture | None:
     """Return the capture that a path stands for: its folder, or its scene's header or data."""
     if path.is_dir():
         return next((one for one in captures_of(path) if one.path != one.scene), None)
-    stem = stem_of(path).lower()
-    found = captures_in(path.parent) if path.exists() else []
+    if not path.exists():
+        return None
+    stem, folder = stem_of(path).lower(), path.parent
+    if HEADWALL_SCENE.fullmatch(stem) or _with_name(folder).name.lower() in ("capture", stem):
+        found = captures_in(folder)
+    else:
+        # The folder may hold thousands of files, so only this scene's are looked up.
+        stems = [stem, *(pattern.format(stem) for pattern in SPECIM.values())]
+        found = _specim_captures(folder, _headers(folder, stems))
     return next((one for one in found if stem_of(one.scene).lower() == stem), None)
 
 

@@ -67,10 +67,10 @@ def _scene_of(cube: Path) -> Path:
     return capture.scene if capture else cube
 
 
-def _is_in_capture(folder: Path) -> bool:
-    """Tell whether a folder is one in which a camera leaves its previews and results."""
-    home = folder.parent if folder.name.lower() in SPECIM_FOLDERS else folder
-    return capture_at(home) is not None
+def _capture_names(folder: Path) -> set[str]:
+    """Name the capture, if any, whose previews and results a camera leaves in this folder."""
+    capture = capture_at(folder.parent if folder.name.lower() in SPECIM_FOLDERS else folder)
+    return {capture.name.casefold(), stem_of(capture.scene).casefold()} if capture else set()
 
 
 def _by_name(cubes: Sequence[Path], roots: dict[Path, Path]) -> dict[Path, Path]:
@@ -124,15 +124,17 @@ def _images(
 ) -> dict[Path, Path]:
     """Keep the offered files that may be label images."""
     taken, homes = {cube.resolve() for cube in cubes}, {cube.parent.resolve() for cube in cubes}
-    named, in_capture = set(given), cache(_is_in_capture)
+    named, capture_names = set(given), cache(_capture_names)
 
     def says_so(file: Path) -> bool:
-        if is_reference(file):
+        # A capture's own name may have a word for labels in it, as in class_1.png.
+        is_preview = name_of(file).casefold() in capture_names(file.parent)
+        if is_reference(file) or (is_preview and file not in named):
             return False
         if file in named or marked_keys(name_of(file)):
             return True
         # Beside a cube, a picture of the same name is its preview.
-        if file.parent.resolve() in homes or in_capture(file.parent):
+        if file.parent.resolve() in homes or capture_names(file.parent):
             return False
         return bool(given) or any(
             map(LABEL_FOLDER.search, file.relative_to(offered[file]).parts[:-1])

@@ -1,12 +1,15 @@
 """Keep reduced references between calls, for as long as they are what was given."""
 
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from ..core._blocks import Array
 from ..core._cube import Cube
+from ..core._xarray import is_data_array
 
 DarkAndGain = tuple[Array, Array]
 # Outside the calibrators, so that using one changes neither its state nor its saved file.
@@ -21,10 +24,12 @@ class Prepared:
         self.results: dict[Hashable, DarkAndGain] = {}
 
 
-def _content(parameter: object) -> bytes:
+def _content(parameter: Any) -> bytes:
     """Return enough of an array to show a change in place: its first line and first column."""
-    values = parameter.data if isinstance(parameter, Cube) else parameter
-    if not isinstance(values, np.ndarray | list):
+    values = (
+        parameter.data if isinstance(parameter, Cube) or is_data_array(parameter) else parameter
+    )
+    if not isinstance(values, np.ndarray | list | pd.Series | pd.DataFrame):
         return b""
     values = np.asanyarray(values)
     return values.tobytes() if values.ndim < 3 else values[0].tobytes() + values[:, 0].tobytes()

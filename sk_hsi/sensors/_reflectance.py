@@ -146,7 +146,9 @@ class ReflectanceCalibrator(SpatialStep):
             dark, gain = self.dark_, self.gain_
         else:
             parameters = [getattr(self, name) for name in self._parameter_constraints]
-            dark, gain = prepare_once(self, parameters, (heights, shape[2], dtype), compute)
+            dark, gain = prepare_once(
+                self, parameters, (heights, shape[2], np.dtype(dtype)), compute
+            )
         check_size(shape, dark, gain)
         self._line_up(gain.shape[2], shape[2], wavelengths)
         return dark, gain

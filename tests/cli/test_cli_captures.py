@@ -53,12 +53,14 @@ def test_a_capture_counts_once_and_has_a_name_of_its_own():
     headwall("raw/bitter/b", "raw_0")
     headwall("raw/c", "raw_0 raw_900")
     touch("raw/plain.hdr raw/flat/d.hdr raw/flat/WHITEREF_d.hdr raw/flat/e.hdr")
+    touch("raw/f/f.hdr raw/f/DARKREF_f.hdr raw/f/results/REFLECTANCE_f.hdr")
     assert listed("raw") == {
         "raw/sweet/a": "sweet/a",
         "raw/bitter/b": "bitter/b",
         "raw/c/raw_0.hdr": "c/c_raw_0",
         "raw/c/raw_900.hdr": "c/c_raw_900",
         "raw/plain.hdr": "plain",
+        "raw/f": "f",
         "raw/flat/d.hdr": "flat/d",
         "raw/flat/e.hdr": "flat/e",
     }
@@ -80,6 +82,7 @@ def test_results_are_taken_by_name_and_references_never():
 @pytest.mark.parametrize("labels", [None, "raw"])
 def test_previews_and_results_are_no_labels(labels):
     specim("raw/a")
+    specim("raw/class_1")
     touch("raw/a/results/a.png")
     assert paired("raw", labels) == {}
 

@@ -139,7 +139,17 @@ def test_a_missing_reference_is_named(specim):
     (specim.inner / "WHITEREF_tray_000.hdr").unlink()
     with pytest.raises(ValueError, match=r"no white reference: there is no WHITEREF_tray_000\.hdr"):
         hsi.read_capture(specim.folders[0])
-    for file in list(specim.inner.glob("*REF_*")):
-        file.unlink()
+    (specim.inner / "DARKREF_tray_000.hdr").unlink()
     with pytest.raises(ValueError, match=r"not a capture.*read_cube"):
         hsi.read_capture(specim.folders[0])
+
+
+def test_real_headwall_references(data_folder, tmp_path):
+    for file in (data_folder / "headwall_mvx_references").glob("*Reference.*"):
+        shutil.copyfile(file, tmp_path / file.name)
+    white = np.fromfile(tmp_path / "whiteReference.bin", "<f4").reshape(1020, 301)
+    dark = np.fromfile(tmp_path / "darkReference.bin", "<u2").reshape(301, 1020).T
+    hsi.write_cube(tmp_path / "raw_0.hdr", np.stack([dark + 0.3 * (white - dark)] * 2))
+    values = hsi.read_capture(tmp_path).read()
+    assert np.isnan(values).mean() < 0.2
+    assert_allclose(values[np.isfinite(values)], 0.3, atol=1e-4)
