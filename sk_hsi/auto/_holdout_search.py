@@ -110,10 +110,11 @@ def holdout_search(
     space : dict, optional
         As from `read_space`; by default `default_space`. In that one, candidates are ranked on at
         most 10,000 test rows of each fold, and those far behind after a fold are pruned.
-    objects : "auto" or bool, default="auto"
+    objects : "auto", "whole" or bool, default="auto"
         Whether the labels lie on objects on a belt or a tray; "auto" looks at the images. If so,
         the model masks the belt. If each object also has one class, the model gives one class or
         "unknown" to each, and the default space is that for objects, scored by object.
+        "whole" says that both hold.
     n_trials : int, optional
     timeout : float, optional
         With either, Optuna samples the space, for so many trials or seconds. With neither, every
@@ -158,8 +159,6 @@ def holdout_search(
         check_finite(np.asarray(X, float))
     groups = _groups(X, groups, buffer, notes)
     limit = group_limit(max_per_group, groups)
-    if objects not in ("auto", True, False):
-        raise ValueError(f"objects must be 'auto', True or False, not {objects!r}.")
     if isinstance(X, Pixels):
         # A step that makes folds of its own reads the groups there.
         X = replace(X, groups=groups)

@@ -28,7 +28,7 @@ ON_OBJECTS, BELT = 0.6, 0.5
 # A scene with more labelled pixels than this shows too little belt.
 MOST_LABELLED = 0.8
 # Labels are classes of whole objects if this share of every class lies in objects that are mostly
-# of that class and of one group, and if every class has this many objects.
+# of that class and of one group, and if there are this many objects for each class.
 IN_OWN_OBJECTS, LEAST_OBJECTS = 0.8, 3
 
 
@@ -91,8 +91,10 @@ def _least_share(marked: Array, y: Array) -> float:
 
 def objects_under(X: Any, y: Array, groups: Array, objects: bool | str) -> Objects | None:
     """Return the objects that the labels lie on, or None if these are not scans of objects."""
-    if objects is True and not isinstance(X, Pixels):
-        raise ValueError("objects=True needs images, but X is a plain table.")
+    if objects not in ("auto", "whole", True, False):
+        raise ValueError(f"objects must be 'auto', 'whole', True or False, not {objects!r}.")
+    if objects in ("whole", True) and not isinstance(X, Pixels):
+        raise ValueError(f"objects={objects!r} needs images, but X is a plain table.")
     if objects is False or not isinstance(X, Pixels):
         return None
     images = X.touched_images().values()
@@ -104,17 +106,17 @@ def objects_under(X: Any, y: Array, groups: Array, objects: bool | str) -> Objec
     ids, depths, belt = _found_objects(X)
     on_objects = ids >= 0
     if _least_share(on_objects, y) < ON_OBJECTS or (objects == "auto" and belt < BELT):
-        if objects is True:
+        if objects != "auto":
             raise ValueError(
                 "Much of one class looks like the belt or the tray, so no objects can be found. "
                 "Scan on one kind of background that is unlike every class."
             )
         return None
     ids_on, y_on = ids[on_objects], y[on_objects]
-    own = _is_commonest(ids_on, y_on)
-    n_objects = pd.Series(ids_on[own]).groupby(y_on[own]).nunique()
-    whole = _least_share(own & _is_commonest(ids_on, groups[on_objects]), y_on) >= IN_OWN_OBJECTS
-    return Objects(ids, depths, whole and n_objects.min() >= LEAST_OBJECTS)
+    own = _is_commonest(ids_on, y_on) & _is_commonest(ids_on, groups[on_objects])
+    enough = len(pd.unique(ids_on)) >= LEAST_OBJECTS * len(pd.unique(y))
+    whole = objects == "whole" or (enough and _least_share(own, y_on) >= IN_OWN_OBJECTS)
+    return Objects(ids, depths, whole)
 
 
 def for_objects(winner: Pipeline, whole: bool) -> tuple[Pipeline, list[str]]:

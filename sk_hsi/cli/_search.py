@@ -52,6 +52,8 @@ class Data(NamedTuple):
     class_names: dict[Any, str]
     colours: dict[Any, Any]
     files: list[Path]
+    # As for holdout_search.
+    objects: str = "auto"
 
 
 def _images(found: Labelled) -> Data:
@@ -73,7 +75,9 @@ def _images(found: Labelled) -> Data:
             "All the objects are in one group, so none can be held out. Leave out --group and "
             "--groups, to split by tray or by object."
         )
-    return Data(X, y, groups, X.class_names, X.colours, files)
+    return Data(
+        X, y, groups, X.class_names, X.colours, files, "whole" if found.from_objects else "auto"
+    )
 
 
 def _table(path: Path, table: tuple[Any, Any, Any], by_row: bool) -> Data:
@@ -115,7 +119,9 @@ def _steps(row: "pd.Series") -> str:
     """Spell out a row of the leaderboard as its steps."""
     # The steps are the columns between these two.
     steps = " > ".join(filter(None, row["spread":"seconds"].iloc[1:-1]))
-    return re.sub(r"random_state=\d+, |(, )?random_state=\d+", "", steps).replace("()", "")
+    return re.sub(r"estimator=|random_state=\d+, |(, )?random_state=\d+", "", steps).replace(
+        "()", ""
+    )
 
 
 def _print(outcome: "hsi.SearchOutcome", board: "pd.DataFrame", paths: dict[str, Path]) -> None:
@@ -226,7 +232,7 @@ def search(
             data.y,
             groups=data.groups,
             space=chosen,
-            objects="auto" if objects is None else objects,
+            objects=data.objects if objects is None else objects,
             n_trials=trials,
             timeout=timeout,
             checkpoint=checkpoint,
