@@ -23,6 +23,7 @@ FIRST = [
     "auto",
     "report",
     "inference",
+    "export",
     "recipes",
 ]
 

@@ -13,6 +13,7 @@ import typer
 
 from .. import __version__
 from ._evaluate import evaluate
+from ._export import export
 from ._info import info
 from ._output import with_plain_errors
 from ._predict import predict
@@ -60,7 +61,7 @@ def demo(
     run_demo(potatoes, level, output)
 
 
-for command in (demo, info, search, predict, evaluate, preprocess):
+for command in (demo, info, search, predict, evaluate, preprocess, export):
     app.command()(with_plain_errors(command))
 
 

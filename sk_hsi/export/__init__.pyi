@@ -1,0 +1,1 @@
+from ._onnx import export_onnx as export_onnx

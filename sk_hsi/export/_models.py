@@ -1,0 +1,72 @@
+"""The graph of a whole classifier, with its wrappers for objects."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..core._walk import prediction_steps
+from ..objects import ObjectMean, ObjectVote
+from ._classifiers import classify_rows
+from ._graph import Decision, Graph
+from ._steps import apply_steps
+
+AVERAGING = (
+    "Say which pixels form each object: give the input 'objects' a number from 1 for each row, "
+    "and 0 for the background. The graph then averages over each object as {name} does, and gives "
+    "a row for each. Without that input it classifies each row alone, such as a mean spectrum "
+    "of your own, which can give other labels than the model."
+)
+
+
+def _object_numbers(graph: Graph, x: str) -> str:
+    """Return the optional input ``objects``, or without it a number for each row."""
+    given = graph.add_input("objects", np.int64, ["n"])
+    graph.constant(np.empty(0, np.int64), given)
+    n_rows = graph.op("Gather", graph.op("Shape", x), 0)
+    is_absent = graph.op("Equal", graph.op("Size", given), 0)
+    own = graph.op("Range", 0, graph.op("Where", is_absent, n_rows, 0), 1)
+    numbers = graph.op("Concat", given, graph.op("Add", own, 1), axis=0)
+    return graph.op("Reshape", numbers, graph.op("Unsqueeze", n_rows, [0]))
+
+
+def object_means(graph: Graph, x: str) -> str:
+    """Return the mean of the rows of each object."""
+    if graph.objects is None:
+        graph.objects = _object_numbers(graph, x)
+    # A column of ones beside the table counts the pixels.
+    table = graph.op("Pad", x, [0, 0, 0, 1], 1.0)
+    shape = graph.op("Shape", table)
+    last = graph.op("ReduceMax", graph.op("Concat", graph.objects, [0], axis=0))
+    size = graph.op("Concat", graph.op("Add", last, [1]), graph.op("Gather", shape, [1]), axis=0)
+    places = graph.op("Expand", graph.op("Unsqueeze", graph.objects, [1]), shape)
+    zeros = graph.op("Expand", 0.0, size)
+    sums = graph.op("ScatterElements", zeros, places, table, reduction="add")
+    sums = graph.op("Slice", sums, [1, 0], size)
+    return graph.divide(graph.op("Slice", sums, [0], [-1], [1]), graph.columns(sums, [-1]))
+
+
+def _evidence(graph: Graph, model: BaseEstimator, decision: Decision) -> str:
+    """Return probabilities, or for a model that has none a 1 for the class that it gives."""
+    if decision.kind == "probabilities":
+        return decision.scores
+    return graph.op("Gather", np.eye(len(model.classes_)), decision.winner)
+
+
+def _per_object(graph: Graph, model: ObjectMean | ObjectVote, x: str) -> Decision:
+    steps = prediction_steps(model.estimator_)
+    if isinstance(model, ObjectMean):
+        x = object_means(graph, apply_steps(graph, steps[: model.n_leading_], x))
+        shares = _evidence(graph, model, classify(graph, steps[model.n_leading_ :], x))
+    else:
+        shares = _evidence(graph, model, classify(graph, steps, x))
+        if graph.objects is None:
+            shares = object_means(graph, shares)
+    graph.left_to_caller.append(AVERAGING.format(name=type(model).__name__))
+    return Decision(graph.argmax(shares), shares)
+
+
+def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
+    """Add some steps, of which the last is a classifier."""
+    x, last = apply_steps(graph, steps[:-1], x), steps[-1]
+    if type(last) in (ObjectMean, ObjectVote):
+        return _per_object(graph, last, x)
+    return classify_rows(graph, last, x)

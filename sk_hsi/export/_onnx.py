@@ -1,0 +1,187 @@
+"""Write a model as one ONNX graph."""
+
+import json
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from .. import __version__
+from .._utils._files import PathLike, atomic_write
+from ..core._blocks import Array
+from ..core._classes import names_of
+from ..core._cube import Cube
+from ..core._image import CubeImage
+from ..core._match import find_bands, match_images
+from ..core._record import ModelInput, input_of, used_columns
+from ..core._walk import prediction_steps, walk
+from ..inference._model import legend_of, trained_wavelengths, winner
+from ..sensors import ReflectanceCalibrator
+
+if TYPE_CHECKING:
+    from ._graph import Graph
+
+Reference = Cube | ArrayLike | None
+
+
+def export_onnx(
+    model: BaseEstimator,
+    path: PathLike,
+    *,
+    white: Reference = None,
+    dark: Reference = None,
+    wavelengths: ArrayLike | None = None,
+    class_names: Mapping[Any, str] | None = None,
+) -> dict[str, Any]:
+    """Write a fitted model as one ONNX graph, from spectra to labels and probabilities.
+
+    The input, ``spectra``, is a float32 table with all the bands of the camera. The outputs are
+    ``labels`` and then ``probabilities``; an SVM has ``scores`` and the spectral angle
+    ``cosines`` in their place. A regressor has the one output ``values``. A step that no graph
+    can hold raises a `ValueError` that names it. It needs the extra ``onnx``.
+
+    The graph does not find objects. For a model that does, a warning and the metadata say what
+    is left to the program that runs the graph.
+
+    Parameters
+    ----------
+    model : classifier, regressor, pipeline or search
+    path : str or Path
+    white, dark : Cube or array-like, optional
+        References, for a model that was trained on reflectance and is to be given counts. Their
+        lines are averaged. If they have columns, the graph takes whole lines of pixels.
+    wavelengths : array-like, optional
+        The band centres in nanometres, for a model that was trained without them.
+    class_names : dict, optional
+        The name of each label. By default, the names that the model knows.
+
+    Returns
+    -------
+    dict
+        The metadata, which the file holds as JSON under the same keys.
+
+    References
+    ----------
+    Open Neural Network Exchange, "ONNX Intermediate Representation", version 8, https://onnx.ai.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import sk_hsi as hsi
+    >>> model = hsi.PLSDAClassifier(1).fit([[1, 2], [2, 1], [1, 3]], ["nut", "shell", "nut"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     metadata = hsi.export_onnx(model, f"{folder}/nuts.onnx", wavelengths=[950, 1200])
+    >>> metadata["class_names"], metadata["outputs"]
+    (['nut', 'shell'], ['labels', 'probabilities'])
+    """
+    metadata = write_graph(model, path, white, dark, wavelengths, class_names)
+    if metadata["left_to_caller"]:
+        tasks = " ".join(metadata["left_to_caller"])
+        warnings.warn(f"The graph leaves work to its caller. {tasks}", stacklevel=2)
+    return metadata
+
+
+def write_graph(
+    model: BaseEstimator,
+    path: PathLike,
+    white: Reference = None,
+    dark: Reference = None,
+    wavelengths: ArrayLike | None = None,
+    class_names: Mapping[Any, str] | None = None,
+    inputs: Iterable[PathLike] = (),
+) -> dict[str, Any]:
+    """Do the work of `export_onnx`, without its warning and never over ``inputs``."""
+    from ._graph import Graph
+
+    graph, steps = Graph(), prediction_steps(winner(model))
+    check_is_fitted(steps[-1])
+    record = input_of(model)
+    record = record._replace(wavelengths=trained_wavelengths(model, wavelengths))
+    if getattr(model, "sensor_", None) is not None:
+        graph.left_to_caller.append("Demosaic each frame: the graph takes spectra.")
+    x = graph.cast("spectra")
+    if white is None and dark is None:
+        n_bands = record.n_cube_bands or record.n_features or steps[0].n_features_in_
+        bands = np.arange(n_bands) if record.bands is None else record.bands
+        x = graph.columns(x, bands)
+    else:
+        x, n_bands, bands = _from_counts(graph, x, model, record, white, dark)
+
+    graph.add_input("spectra", np.float32, ["n", int(n_bands)])
+    metadata: dict[str, Any] = {"n_bands": int(n_bands), "bands": bands.tolist()}
+    if record.wavelengths is not None:
+        known = dict(zip(bands.tolist(), record.wavelengths.tolist(), strict=False))
+        metadata["wavelengths"] = [known.get(band) for band in range(n_bands)]
+    if is_regressor(steps[-1]):
+        _add_values(graph, steps, x)
+    else:
+        classes = _add_labels(graph, steps, x)
+        names = names_of(classes, legend_of(model, class_names, None).names)
+        metadata |= {"classes": classes.tolist(), "class_names": names}
+    metadata |= {
+        "layout": graph.layout,
+        "outputs": [output.name for output in graph.proto.output],
+        "left_to_caller": graph.left_to_caller,
+    }
+    as_text = {key: json.dumps(value, ensure_ascii=False) for key, value in metadata.items()}
+    references = [file for one in (white, dark) if isinstance(one, Cube) for file in one.files]
+    with atomic_write(path, [*inputs, *references]) as file:
+        file.write_bytes(graph.to_bytes(as_text, __version__))
+    return metadata
+
+
+def _from_counts(
+    graph: "Graph",
+    x: str,
+    model: BaseEstimator,
+    record: ModelInput,
+    white: Reference,
+    dark: Reference,
+) -> tuple[str, int, Array]:
+    """Calibrate the model's bands. Also return the camera's number of bands, and which they are."""
+    from ._calibration import calibrate
+
+    if any(isinstance(part, ReflectanceCalibrator) for part in walk(model)):
+        raise ValueError("The model calibrates with references of its own, so give no others.")
+    calibrator = ReflectanceCalibrator(white, dark, layout="lines")
+    level, gain = calibrator._dark_and_gain((), record.n_cube_bands or record.n_features or 1)
+    known = getattr(dark if white is None else white, "wavelengths", None)
+    # The gains stand in for a scan: they have its bands, and NaN for its bad elements.
+    image, used = CubeImage(Cube(gain, known), np.arange(gain.shape[2])), used_columns(model)
+    match_images(record._replace(examples=None), used, [image], what="the reference")
+    bands = find_bands(record, image, used, "the reference") % gain.shape[2]
+    positions = bands * 1.0 if record.wavelengths is None else record.wavelengths
+    x = calibrate(graph, graph.columns(x, bands), level[..., bands], gain[..., bands], positions)
+    return x, gain.shape[2], bands
+
+
+def _add_labels(graph: "Graph", steps: list[BaseEstimator], x: str) -> Array:
+    """Add a classifier and its outputs, and return its classes."""
+    from ._models import classify
+
+    if np.ndim(getattr(steps[-1], "classes_", [[]])[0]):
+        raise ValueError(
+            "The model must end in a classifier of one label or in a regressor, not in "
+            f"{type(steps[-1]).__name__}."
+        )
+    decision, classes = classify(graph, steps, x), np.array(steps[-1].classes_.tolist())
+    if classes.dtype.kind == "U":
+        classes = classes.astype(object)
+    rows = "n" if graph.objects is None else "n_objects"
+    graph.add_output("labels", graph.op("Gather", classes, decision.winner), classes.dtype, [rows])
+    scores = graph.cast(decision.scores, np.float32)
+    graph.add_output(decision.kind, scores, np.float32, [rows, len(classes)])
+    return classes
+
+
+def _add_values(graph: "Graph", steps: list[BaseEstimator], x: str) -> None:
+    from ._steps import apply_steps, require_stock
+
+    x = apply_steps(graph, steps[:-1], x)
+    require_stock(steps[-1])
+    values = graph.cast(graph.stock(steps[-1], x)[0], np.float32)
+    graph.add_output("values", values, np.float32, ["n", "n_targets"])

@@ -1,0 +1,146 @@
+"""The graph of each pixelwise step."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import FeatureUnion
+
+from ..core import Pixelwise, PixelwiseStep
+from ..core._tags import UNTAGGED, image_tags
+from ..core._walk import prediction_steps
+from ..preprocessing import MSC, SNV, BandSelector, SavitzkyGolay, SpectralIndex
+from ..reduction import (
+    ICA,
+    MNF,
+    NWFE,
+    ComponentSelector,
+    ImportanceSelector,
+    MNFDenoiser,
+    SpectralDivision,
+    SRDBinner,
+)
+from ..sensors import ReflectanceCalibrator
+from ._calibration import calibrate
+from ._graph import Graph, cannot_export
+
+# An affine map is measured on spectra this large, so that its offset costs no precision.
+PROBE = 2.0**20
+
+
+def _affine(graph: Graph, step: PixelwiseStep, x: str) -> str:
+    n_bands = step.n_features_in_
+    mapped = np.asarray(step._map(PROBE * np.eye(n_bands + 1, n_bands)))
+    offset = mapped[-1]
+    return graph.affine(x, (mapped[:-1] - offset) / PROBE, offset)
+
+
+def _selection(graph: Graph, step: BandSelector | ImportanceSelector, x: str) -> str:
+    return graph.columns(x, step.get_support(indices=True))
+
+
+def _centred(graph: Graph, x: str) -> str:
+    return graph.op("Sub", x, graph.op("ReduceMean", x, axes=[1]))
+
+
+def _above_first_band(graph: Graph, x: str) -> str:
+    """Subtract the first band, which makes a flat spectrum exactly zero."""
+    return graph.op("Sub", x, graph.columns(x, [0]))
+
+
+def _snv(graph: Graph, step: SNV, x: str) -> str:
+    x = _centred(graph, _above_first_band(graph, x))
+    variance = graph.op("Div", graph.squared_lengths(x), float(step.n_features_in_))
+    return graph.divide(x, graph.op("Sqrt", variance))
+
+
+def _msc(graph: Graph, step: MSC, x: str) -> str:
+    level = float(step.reference_.mean())
+    centred = step.reference_.astype(float) - level
+    weights = centred / (centred @ centred) if np.ptp(centred) else np.zeros_like(centred)
+    x = _above_first_band(graph, x)
+    terms = graph.op("Mul", x, weights)
+    slope, size = graph.row_sums(terms), graph.row_sums(graph.op("Abs", terms))
+    has_slope = graph.op("Greater", graph.op("Abs", slope), graph.op("Mul", size, 1e-7))
+    slope = graph.op("Where", has_slope, slope, 1.0)
+    return graph.op("Add", graph.op("Div", _centred(graph, x), slope), level)
+
+
+def _index(graph: Graph, step: SpectralIndex, x: str) -> str:
+    a, b = (graph.columns(x, columns) for columns in step.columns_.T)
+    total = graph.op("Add", graph.op("Abs", a), graph.op("Abs", b))
+    top = graph.op("Where", step.is_ratio_, a, graph.op("Sub", a, b))
+    return graph.divide(top, graph.op("Where", step.is_ratio_, b, total))
+
+
+def _division(graph: Graph, step: SpectralDivision, x: str) -> str:
+    parts = [
+        transform(graph, step.reducers_[name], graph.columns(x, columns))
+        for name, columns in step.regions_.items()
+    ]
+    return graph.op("Concat", *parts, axis=1)
+
+
+def _union(graph: Graph, step: FeatureUnion, x: str) -> str:
+    weights = step.transformer_weights or {}
+    parts = [
+        graph.op(
+            "Mul", transform(graph, step.named_transformers[name], x), weights.get(name, 1) * 1.0
+        )
+        for name, branch in step.transformer_list
+        if branch != "drop"
+    ]
+    return graph.op("Concat", *parts, axis=1)
+
+
+def _calibrator(graph: Graph, step: ReflectanceCalibrator, x: str) -> str:
+    dark, gain = step.dark_[..., step.bands_], step.gain_[..., step.bands_]
+    return calibrate(graph, graph.columns(x, step.columns_), dark, gain, step.positions_)
+
+
+# By exact type, since a subclass may compute something else.
+CONVERTERS: dict[type, Callable[..., str]] = {
+    **dict.fromkeys([SavitzkyGolay, MNF, MNFDenoiser, ICA, NWFE, SRDBinner], _affine),
+    BandSelector: _selection,
+    ImportanceSelector: _selection,
+    SNV: _snv,
+    MSC: _msc,
+    SpectralIndex: _index,
+    SpectralDivision: _division,
+    FeatureUnion: _union,
+    ReflectanceCalibrator: _calibrator,
+    Pixelwise: lambda graph, step, x: transform(graph, step.transformer_, x),
+    ComponentSelector: lambda graph, step, x: transform(graph, step.reducer_, x),
+}
+
+
+def require_stock(step: BaseEstimator) -> None:
+    """Refuse a step that has no converter here, unless skl2onnx may have one."""
+    tags = image_tags(step)
+    if tags.needs_image:
+        raise cannot_export(step, "it needs the image around each pixel")
+    if tags.masks:
+        raise cannot_export(step, "it masks pixels, and a graph gives every spectrum a label")
+    if tags is not UNTAGGED:
+        raise cannot_export(step, "there is no converter for it")
+
+
+def apply_steps(graph: Graph, steps: Iterable[BaseEstimator], x: str) -> str:
+    """Add transformers one after another."""
+    for step in steps:
+        if type(step) in CONVERTERS:
+            x = CONVERTERS[type(step)](graph, step, x)
+        elif image_tags(step).finds_objects:
+            graph.left_to_caller.append(
+                f"Find the objects, as {type(step).__name__} does in the model: the graph does "
+                "not tell them from the background."
+            )
+        else:
+            require_stock(step)
+            x = graph.cast(graph.stock(step, x)[-1])
+    return x
+
+
+def transform(graph: Graph, transformer: BaseEstimator, x: str) -> str:
+    """Add a transformer, which may be a pipeline."""
+    return apply_steps(graph, prediction_steps(transformer), x)
