@@ -5,8 +5,10 @@ from itertools import combinations
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.svm import SVC
+from sklearn.linear_model import Perceptron, RidgeClassifier, RidgeClassifierCV, SGDClassifier
+from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from ..classifiers import ForestClassifier, PLSDAClassifier, SpectralAngleClassifier, SVMClassifier
 from ..classifiers._trees import Trees, from_stock, pack
@@ -71,7 +73,7 @@ def _stock_forest(graph: Graph, model: RandomForestClassifier, x: str) -> Decisi
 def _kernel(graph: Graph, model: SVMClassifier | SVC, x: str) -> str:
     """Return the kernel of each row with each support vector."""
     vectors = model.support_vectors_.astype(float)
-    gamma = float(model._gamma if isinstance(model, SVC) else model.gamma_)
+    gamma = float(model.gamma_ if isinstance(model, SVMClassifier) else model._gamma)
     if model.kernel == "rbf":
         # Distances are taken about the vectors' mean, where an offset cancels nothing.
         centre = vectors.mean(axis=0)
@@ -140,6 +142,17 @@ def _angle(graph: Graph, model: SpectralAngleClassifier, x: str) -> Decision:
     return Decision(winner, graph.op("Concat", *nearest, axis=1), "cosines")
 
 
+def _linear(graph: Graph, model: BaseEstimator, x: str) -> Decision:
+    scores = graph.affine(x, np.atleast_2d(model.coef_).T, model.intercept_)
+    is_binary = len(model.classes_) == 2
+    if isinstance(model, LinearDiscriminantAnalysis):
+        return _softmax(graph, graph.op("Mul", scores, [0.0, 1.0]) if is_binary else scores)
+    scores = graph.op("Mul", scores, [-1.0, 1.0]) if is_binary else scores
+    if hasattr(model, "predict_proba"):
+        return Decision(graph.argmax(scores), graph.cast(graph.stock(model, x)[1]))
+    return Decision(graph.argmax(scores), scores, "scores")
+
+
 def _stock(graph: Graph, model: BaseEstimator, x: str) -> Decision:
     require_stock(model)
     labels, scores = graph.stock(model, x)[:2]
@@ -154,7 +167,8 @@ def _stock(graph: Graph, model: BaseEstimator, x: str) -> Decision:
     return Decision(winner, graph.cast(scores), kind)
 
 
-# skl2onnx's forests break ties in another way, and its SVM loses large offsets in float32.
+# Some stock classifiers are here because skl2onnx would round their ties or large offsets in
+# float32, or gives other probabilities, as for the discriminant of two classes.
 CONVERTERS: dict[type, Callable[..., Decision]] = {
     PLSDAClassifier: _plsda,
     ForestClassifier: lambda graph, model, x: _trees(graph, Trees(**model.trees_), x),
@@ -162,6 +176,10 @@ CONVERTERS: dict[type, Callable[..., Decision]] = {
     ExtraTreesClassifier: _stock_forest,
     SVMClassifier: _svm,
     SVC: _stock_svm,
+    NuSVC: _stock_svm,
+    LinearSVC: _linear,
+    LinearDiscriminantAnalysis: _linear,
+    **dict.fromkeys([RidgeClassifier, RidgeClassifierCV, SGDClassifier, Perceptron], _linear),
     SpectralAngleClassifier: _angle,
 }
 

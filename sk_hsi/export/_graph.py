@@ -46,6 +46,26 @@ def cannot_export(step: object, reason: str) -> ValueError:
     )
 
 
+def _convert(estimator: BaseEstimator) -> onnx.ModelProto:
+    """Return skl2onnx's graph of an estimator, in float64 if it can make a valid one."""
+    package = type(estimator).__module__.removeprefix("sklearn.").split(".")[0]
+    kinds = [DoubleTensorType, FloatTensorType] if package in IN_FLOAT64 else [FloatTensorType]
+    for kind in kinds:
+        try:
+            model = skl2onnx.convert_sklearn(
+                estimator,
+                initial_types=[("X", kind([None, estimator.n_features_in_]))],
+                target_opset=OPSETS,
+                options={"zipmap": False} if is_classifier(estimator) else None,
+            )
+            onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+            return model
+        except Exception as error:  # Its converters raise errors of many types.
+            failure = error
+    reason = str(failure).partition("\n")[0].rstrip(".")[:200]
+    raise cannot_export(estimator, f"skl2onnx cannot convert it ({reason})") from failure
+
+
 class Graph:
     """Collects nodes. A tensor is known by its name, and tables between steps are float64."""
 
@@ -102,22 +122,9 @@ class Graph:
 
     def stock(self, estimator: BaseEstimator, x: str) -> list[str]:
         """Add the graph that skl2onnx makes of an estimator, and return its outputs."""
-        package = type(estimator).__module__.removeprefix("sklearn.").split(".")[0]
-        is_linear = hasattr(estimator, "coef_") and not hasattr(estimator, "support_")
-        precise = package in IN_FLOAT64 or is_linear
-        kind = DoubleTensorType if precise else FloatTensorType
-        has_zipmap = is_classifier(estimator) and hasattr(estimator, "predict_proba")
-        try:
-            model = skl2onnx.convert_sklearn(
-                estimator,
-                initial_types=[("X", kind([None, estimator.n_features_in_]))],
-                target_opset=OPSETS,
-                options={id(estimator): {"zipmap": False}} if has_zipmap else None,
-            )
-        except Exception as error:  # Its converters raise errors of many types.
-            reason = str(error).partition("\n")[0].rstrip(".")[:200]
-            raise cannot_export(estimator, f"skl2onnx cannot convert it ({reason})") from error
-        x = x if precise else self.cast(x, np.float32)
+        model = _convert(estimator)
+        is_single = model.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+        x = self.cast(x, np.float32) if is_single else x
         part = onnx.compose.add_prefix(model, f"stock{len(self.proto.node)}_").graph
         self.proto.node.append(helper.make_node("Identity", [x], [part.input[0].name]))
         self.proto.node.extend(part.node)

@@ -1,10 +1,10 @@
-"""The graph of a whole classifier, with its wrappers for objects."""
+"""The graph of a whole classifier, with its wrappers for objects and for the unknown."""
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..core._walk import prediction_steps
-from ..objects import ObjectMean, ObjectVote
+from ..objects import ObjectMean, ObjectVote, OpenSetClassifier
 from ._classifiers import classify_rows
 from ._graph import Decision, Graph
 from ._steps import apply_steps
@@ -58,10 +58,26 @@ def _per_object(graph: Graph, model: ObjectMean | ObjectVote, x: str) -> Decisio
         shares = _evidence(graph, model, classify(graph, steps[model.n_leading_ :], x))
     else:
         shares = _evidence(graph, model, classify(graph, steps, x))
+        # The estimator may itself have given a row for each object.
         if graph.objects is None:
             shares = object_means(graph, shares)
     graph.left_to_caller.append(AVERAGING.format(name=type(model).__name__))
     return Decision(graph.argmax(shares), shares)
+
+
+def _open_set(graph: Graph, model: OpenSetClassifier, x: str) -> Decision:
+    known = classify(graph, prediction_steps(model.estimator_), x)
+    x = object_means(graph, x) if model.by_object_ else x
+    x = graph.op("MatMul", graph.op("Sub", x, model.origin_), model.whitening_)
+    squares = [graph.squared_lengths(graph.op("Sub", x, centre)) for centre in model.centres_]
+    rejected = graph.op("Greater", graph.op("Min", *squares), float(model.threshold_) ** 2)
+    is_unknown = model.classes_ == model.unknown_label_
+    added = len(model.classes_) - len(model.estimator_.classes_)
+    shares = graph.op("Pad", _evidence(graph, model.estimator_, known), [0, 0, 0, added])
+    return Decision(
+        graph.op("Where", graph.op("Squeeze", rejected, [1]), is_unknown.argmax(), known.winner),
+        graph.op("Where", rejected, is_unknown * 1.0, shares),
+    )
 
 
 def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
@@ -69,4 +85,6 @@ def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
     x, last = apply_steps(graph, steps[:-1], x), steps[-1]
     if type(last) in (ObjectMean, ObjectVote):
         return _per_object(graph, last, x)
+    if type(last) is OpenSetClassifier:
+        return _open_set(graph, last, x)
     return classify_rows(graph, last, x)

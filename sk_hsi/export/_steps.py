@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import FeatureUnion
 
 from ..core import Pixelwise, PixelwiseStep
@@ -28,9 +30,10 @@ from ._graph import Graph, cannot_export
 PROBE = 2.0**20
 
 
-def _affine(graph: Graph, step: PixelwiseStep, x: str) -> str:
+def _affine(graph: Graph, step: BaseEstimator, x: str) -> str:
     n_bands = step.n_features_in_
-    mapped = np.asarray(step._map(PROBE * np.eye(n_bands + 1, n_bands)))
+    apply = step._map if isinstance(step, PixelwiseStep) else step.transform
+    mapped = np.asarray(apply(PROBE * np.eye(n_bands + 1, n_bands)))
     offset = mapped[-1]
     return graph.affine(x, (mapped[:-1] - offset) / PROBE, offset)
 
@@ -101,6 +104,8 @@ def _calibrator(graph: Graph, step: ReflectanceCalibrator, x: str) -> str:
 # By exact type, since a subclass may compute something else.
 CONVERTERS: dict[type, Callable[..., str]] = {
     **dict.fromkeys([SavitzkyGolay, MNF, MNFDenoiser, ICA, NWFE, SRDBinner], _affine),
+    # skl2onnx would take these for predictors.
+    **dict.fromkeys([LinearDiscriminantAnalysis, PLSRegression], _affine),
     BandSelector: _selection,
     ImportanceSelector: _selection,
     SNV: _snv,
@@ -135,6 +140,8 @@ def apply_steps(graph: Graph, steps: Iterable[BaseEstimator], x: str) -> str:
                 f"Find the objects, as {type(step).__name__} does in the model: the graph does "
                 "not tell them from the background."
             )
+        elif is_classifier(step) or is_regressor(step):
+            raise cannot_export(step, "skl2onnx gives its predictions, not its transform")
         else:
             require_stock(step)
             x = graph.cast(graph.stock(step, x)[-1])

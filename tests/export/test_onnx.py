@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from typer.testing import CliRunner
 
@@ -53,14 +53,13 @@ def run(path, spectra, **more):
     return onnxruntime.InferenceSession(path).run(None, {"spectra": spectra, **more})
 
 
-def assert_same(model, path, X, atol=1e-4):
+def assert_same(model, path, X):
     hsi.export_onnx(model, path)
     labels, second = run(path, X)
     assert labels.tolist() == model.predict(X).tolist()
     assert len(set(labels)) > 1
     if hasattr(model, "predict_proba"):
-        np.testing.assert_allclose(second, model.predict_proba(X), atol=atol)
-    return second
+        np.testing.assert_allclose(second, model.predict_proba(X), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +79,8 @@ def assert_same(model, path, X, atol=1e-4):
         hsi.ComponentSelector(PCA()),
         hsi.SpectralDivision(PCA(2), 2),
         hsi.Pixelwise(PCA(4, whiten=True)),
+        hsi.Pixelwise(LinearDiscriminantAnalysis()),
+        PowerTransformer(),
         make_union(hsi.SNV(), PCA(2)),
     ],
     ids=lambda step: type(step).__name__,
@@ -229,6 +230,31 @@ def test_objects(pool, classifier, path):
     np.testing.assert_allclose(shares, model.predict_proba(hsi.to_pixels(cube))[rows], atol=1e-4)
     assert run(path, spectra)[0].tolist() == model[-1].estimator_.predict(spectra).tolist()
     assert run(path, spectra, objects=0 * numbers)[0].shape == (0,)
+
+
+@pytest.mark.parametrize("pool", [hsi.ObjectVote, hsi.ObjectMean])
+def test_unknown_objects(pool, path):
+    cubes, labels, _ = zip(*map(tray, range(4)), strict=True)
+    X, y, _ = hsi.labelled_pixels(list(cubes), list(labels))
+    inner = make_pipeline(hsi.SNV(), pool(hsi.PLSDAClassifier(3)))
+    model = make_pipeline(hsi.ObjectFinder(), hsi.OpenSetClassifier(inner)).fit(X, NAMES[y - 1])
+    with pytest.warns(UserWarning, match="ObjectFinder"):
+        hsi.export_onnx(model, path)
+    cube, _, numbers = tray(9, foreign=True)
+    labels, shares = run(path, table(cube), objects=numbers.ravel())
+    rows = np.unique(numbers, return_index=True)[1][1:]
+    assert labels[2] == labels[10] == "unknown"
+    assert labels.tolist() == model.predict(hsi.to_pixels(cube))[rows].tolist()
+    np.testing.assert_allclose(shares, model.predict_proba(hsi.to_pixels(cube))[rows], atol=1e-4)
+
+
+@pytest.mark.parametrize("classifier", [hsi.PLSDAClassifier(), hsi.SVMClassifier()])
+def test_unknown_pixels(classifier, path):
+    model = hsi.OpenSetClassifier(classifier, false_alarm_rate=0.3)
+    model.fit(*hsi.labelled_pixels(*scene(0))[:2])
+    X = table(scene(1)[0])
+    assert -1 in model.predict(X)
+    assert_same(model, path, X)
 
 
 class OtherSNV(hsi.SNV):
