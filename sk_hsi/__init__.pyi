@@ -55,8 +55,8 @@ from .datasets import make_potatoes as make_potatoes
 from .datasets import make_trays as make_trays
 from .diagnosis import Diagnosis as Diagnosis
 from .diagnosis import diagnose as diagnose
-from .inference import LineScanSorter as LineScanSorter
 from .export import export_onnx as export_onnx
+from .inference import LineScanSorter as LineScanSorter
 from .inference import load_model as load_model
 from .inference import predict_map as predict_map
 from .inference import save_model as save_model

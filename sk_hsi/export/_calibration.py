@@ -26,6 +26,7 @@ def calibrate(graph: Graph, x: str, dark: Array, gain: Array, positions: Array) 
     """Add ``(x - dark) * gain`` and interpolate bad elements, for references of three axes."""
     dark, gain = np.broadcast_arrays(dark.astype(float), gain.astype(float))
     rows, cols, n_bands = gain.shape
+    graph.calibrates = True
     if rows * cols > 1:
         unit = f"frames of {rows} x {cols}" if rows > 1 else f"lines of {cols}"
         graph.layout = f"whole {unit} pixels, one pixel a row, in the camera's order"

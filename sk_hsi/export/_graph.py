@@ -58,6 +58,9 @@ def _convert(estimator: BaseEstimator) -> onnx.ModelProto:
                 target_opset=OPSETS,
                 options={"zipmap": False} if is_classifier(estimator) else None,
             )
+            # It declares the width of some outputs wrongly.
+            for output in model.graph.output:
+                output.type.tensor_type.ClearField("shape")
             onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
             return model
         except Exception as error:  # Its converters raise errors of many types.
@@ -72,6 +75,7 @@ class Graph:
     def __init__(self) -> None:
         self.proto = onnx.GraphProto(name="sk_hsi")
         self.opsets = dict(OPSETS)
+        self.calibrates = False
         self.layout = "one spectrum a row"
         # The tensor that numbers the object of each row, once the graph averages over objects.
         self.objects: str | None = None
@@ -133,8 +137,8 @@ class Graph:
         return [output.name for output in part.output]
 
     def add_input(self, name: str, dtype: DTypeLike, shape: list[int | str]) -> str:
-        """Declare an input, which comes before those declared earlier."""
-        self.proto.input.insert(0, _declaration(name, dtype, shape))
+        """Declare an input."""
+        self.proto.input.append(_declaration(name, dtype, shape))
         return name
 
     def add_output(self, name: str, x: str, dtype: DTypeLike, shape: list[int | str]) -> None:

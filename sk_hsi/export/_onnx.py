@@ -14,18 +14,13 @@ from .. import __version__
 from .._utils._files import PathLike, atomic_write
 from ..core._blocks import Array
 from ..core._classes import names_of
-from ..core._cube import Cube
-from ..core._image import CubeImage
-from ..core._match import find_bands, match_images
-from ..core._record import ModelInput, input_of, used_columns
-from ..core._walk import prediction_steps, walk
+from ..core._record import input_of
+from ..core._walk import prediction_steps
 from ..inference._model import legend_of, trained_wavelengths, winner
-from ..sensors import ReflectanceCalibrator
+from ._references import Reference, References, model_bands, read_references
 
 if TYPE_CHECKING:
     from ._graph import Graph
-
-Reference = Cube | ArrayLike | None
 
 
 def export_onnx(
@@ -34,6 +29,7 @@ def export_onnx(
     *,
     white: Reference = None,
     dark: Reference = None,
+    capture: PathLike | None = None,
     wavelengths: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
 ) -> dict[str, Any]:
@@ -54,6 +50,8 @@ def export_onnx(
     white, dark : Cube or array-like, optional
         References, for a model that was trained on reflectance and is to be given counts. Their
         lines are averaged. If they have columns, the graph takes whole lines of pixels.
+    capture : str or Path, optional
+        A capture whose references to use instead, as `read_capture` does.
     wavelengths : array-like, optional
         The band centres in nanometres, for a model that was trained without them.
     class_names : dict, optional
@@ -78,7 +76,8 @@ def export_onnx(
     >>> metadata["class_names"], metadata["outputs"]
     (['nut', 'shell'], ['labels', 'probabilities'])
     """
-    metadata = write_graph(model, path, white, dark, wavelengths, class_names)
+    references = read_references(model, white, dark, capture)
+    metadata = write_graph(model, path, references, wavelengths, class_names)
     if metadata["left_to_caller"]:
         tasks = " ".join(metadata["left_to_caller"])
         warnings.warn(f"The graph leaves work to its caller. {tasks}", stacklevel=2)
@@ -88,32 +87,35 @@ def export_onnx(
 def write_graph(
     model: BaseEstimator,
     path: PathLike,
-    white: Reference = None,
-    dark: Reference = None,
+    references: References | None,
     wavelengths: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
     inputs: Iterable[PathLike] = (),
 ) -> dict[str, Any]:
     """Do the work of `export_onnx`, without its warning and never over ``inputs``."""
+    from ._calibration import calibrate
     from ._graph import Graph
 
     graph, steps = Graph(), prediction_steps(winner(model))
     check_is_fitted(steps[-1])
-    record = input_of(model)
-    record = record._replace(wavelengths=trained_wavelengths(model, wavelengths))
+    record = input_of(model)._replace(wavelengths=trained_wavelengths(model, wavelengths))
     if getattr(model, "sensor_", None) is not None:
         graph.left_to_caller.append("Demosaic each frame: the graph takes spectra.")
-    x = graph.cast("spectra")
-    if white is None and dark is None:
-        n_bands = record.n_cube_bands or record.n_features or steps[0].n_features_in_
+    if references is None:
+        n_bands = int(record.n_cube_bands or record.n_features or steps[0].n_features_in_)
         bands = np.arange(n_bands) if record.bands is None else record.bands
-        x = graph.columns(x, bands)
     else:
-        x, n_bands, bands = _from_counts(graph, x, model, record, white, dark)
-
-    graph.add_input("spectra", np.float32, ["n", int(n_bands)])
-    metadata: dict[str, Any] = {"n_bands": int(n_bands), "bands": bands.tolist()}
-    if record.wavelengths is not None:
+        n_bands, bands = references.gain.shape[2], model_bands(model, record, references)
+        inputs = [*inputs, *references.gain.files]
+    x = graph.columns(graph.cast(graph.add_input("spectra", np.float32, ["n", n_bands])), bands)
+    if references is not None:
+        positions = bands * 1.0 if record.wavelengths is None else record.wavelengths
+        dark, gain = references.dark[..., bands], references.gain.data[..., bands]
+        x = calibrate(graph, x, dark, gain, positions)
+    metadata: dict[str, Any] = {"n_bands": n_bands, "bands": bands.tolist()}
+    if references is not None and references.gain.wavelengths is not None:
+        metadata["wavelengths"] = references.gain.wavelengths.tolist()
+    elif record.wavelengths is not None:
         known = dict(zip(bands.tolist(), record.wavelengths.tolist(), strict=False))
         metadata["wavelengths"] = [known.get(band) for band in range(n_bands)]
     if is_regressor(steps[-1]):
@@ -123,40 +125,15 @@ def write_graph(
         names = names_of(classes, legend_of(model, class_names, None).names)
         metadata |= {"classes": classes.tolist(), "class_names": names}
     metadata |= {
+        "calibrates": graph.calibrates,
         "layout": graph.layout,
         "outputs": [output.name for output in graph.proto.output],
         "left_to_caller": graph.left_to_caller,
     }
     as_text = {key: json.dumps(value, ensure_ascii=False) for key, value in metadata.items()}
-    references = [file for one in (white, dark) if isinstance(one, Cube) for file in one.files]
-    with atomic_write(path, [*inputs, *references]) as file:
+    with atomic_write(path, inputs) as file:
         file.write_bytes(graph.to_bytes(as_text, __version__))
     return metadata
-
-
-def _from_counts(
-    graph: "Graph",
-    x: str,
-    model: BaseEstimator,
-    record: ModelInput,
-    white: Reference,
-    dark: Reference,
-) -> tuple[str, int, Array]:
-    """Calibrate the model's bands. Also return the camera's number of bands, and which they are."""
-    from ._calibration import calibrate
-
-    if any(isinstance(part, ReflectanceCalibrator) for part in walk(model)):
-        raise ValueError("The model calibrates with references of its own, so give no others.")
-    calibrator = ReflectanceCalibrator(white, dark, layout="lines")
-    level, gain = calibrator._dark_and_gain((), record.n_cube_bands or record.n_features or 1)
-    known = getattr(dark if white is None else white, "wavelengths", None)
-    # The gains stand in for a scan: they have its bands, and NaN for its bad elements.
-    image, used = CubeImage(Cube(gain, known), np.arange(gain.shape[2])), used_columns(model)
-    match_images(record._replace(examples=None), used, [image], what="the reference")
-    bands = find_bands(record, image, used, "the reference") % gain.shape[2]
-    positions = bands * 1.0 if record.wavelengths is None else record.wavelengths
-    x = calibrate(graph, graph.columns(x, bands), level[..., bands], gain[..., bands], positions)
-    return x, gain.shape[2], bands
 
 
 def _add_labels(graph: "Graph", steps: list[BaseEstimator], x: str) -> Array:

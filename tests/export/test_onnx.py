@@ -197,8 +197,22 @@ def test_references_that_do_not_fit_are_refused(path):
     white[:, 4:16] = dark[:, 4:16]
     with pytest.raises(ValueError, match="bad or empty"):
         hsi.export_onnx(model, path, white=white, dark=dark)
+    with pytest.raises(ValueError, match="not trained on reflectance"):
+        hsi.export_onnx(fitted(hsi.PLSDAClassifier(), offset=3000), path, white=4000)
     with pytest.raises(ValueError, match="references of its own"):
         hsi.export_onnx(fitted(hsi.ReflectanceCalibrator(2), LinearSVC()), path, white=2)
+
+
+def test_the_references_of_a_capture(tmp_path, path):
+    hsi.make_trays(1, folder=tmp_path, random_state=0)
+    cube = hsi.read_capture(tmp_path / "tray_000")
+    X = hsi.to_pixels(cube)
+    model = hsi.PLSDAClassifier(2).fit(X, X.row < 40)
+    assert hsi.export_onnx(model, path, capture=tmp_path / "tray_000")["calibrates"]
+    counts = table(hsi.read_cube(tmp_path / "tray_000/capture/tray_000.hdr"))
+    np.testing.assert_allclose(run(path, counts)[1], model.predict_proba(X), atol=1e-4)
+    with pytest.raises(ValueError, match="not both"):
+        hsi.export_onnx(model, path, capture=tmp_path / "tray_000", white=1)
 
 
 def tray(seed, foreign=False):
