@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from .._utils._threads import kernel
 from ..core._blocks import Array, sample_rows
@@ -17,9 +17,11 @@ SAMPLE_LINES, SAMPLE_PIXELS = 256, 10_000
 SHADOW, GLARE = 0.5, 1.4
 # Beyond this Mahalanobis distance, the shape of a spectrum is not the belt's.
 LIMIT = 7.0
-# Changes of shape that are allowed even if no image shows them, as shares of the belt's spectrum:
-# in any direction, and, on another day, as a slope or a bend across the bands and as an offset.
-ANY_CHANGE, DRIFT, OFFSET = 0.03, 0.15, 0.3
+# Changes of shape that are allowed even if no image shows them. As shares of the belt's spectrum:
+# one in any direction and, on another day, a slope or a bend across the bands.
+ANY_CHANGE, DRIFT = 0.02, 0.08
+# As shares of the brightest spectra, which set the stray light: the same, and an offset.
+LEAST_CHANGE, OFFSET = 0.005, 0.04
 
 
 class Belt(NamedTuple):
@@ -27,7 +29,8 @@ class Belt(NamedTuple):
 
     shapes: Array  # (cols, ranges), of length 1
     limits: Array  # (cols, 4): the brightness, how far below and above it, and the scale of noise
-    whitening: Array  # (ranges, ranges)
+    whitening: Array  # (ranges, ranges): to axes on which the limit in the dark is 1
+    growth: Array  # (ranges,): what its square gains with the square of the brightness
 
 
 @kernel
@@ -61,17 +64,25 @@ def sample_belt(image: Image) -> BeltSample | None:
     return trace_belt(spectra, lines) if np.isfinite(spectra).any() else None
 
 
-def _unseen_changes(belt: Array, brightest: float, drift: bool) -> Array:
-    """Return the covariance that puts the changes which are always allowed at the limit."""
-    least = max(ANY_CHANGE * length(belt), 0.005 * brightest, 1e-12)
-    changes = [least * np.eye(len(belt))]
+def typical(samples: list[BeltSample]) -> list[BeltSample]:
+    """Leave out a few images whose belt is unlike the others': product may have covered it."""
+    spectra = np.array([np.median(sample.spectra, axis=0) for sample in samples])
+    distances = length(spectra - np.median(spectra, axis=0))
+    is_odd = distances > 5 * np.median(distances) + 0.1 * length(spectra)
+    if 3 * is_odd.sum() > len(samples):
+        return samples
+    return [sample for sample, odd in zip(samples, is_odd, strict=True) if not odd]
+
+
+def _unseen_changes(belt: Array, brightest: float, drift: bool) -> tuple[Array, Array]:
+    """Return the changes that are always allowed: fixed ones, and those for each unit of light."""
+    unit, ramp, each = direction(belt), np.linspace(-1, 1, len(belt)), np.eye(len(belt))
+    fixed, growing = [max(LEAST_CHANGE * brightest, 1e-12) * each], [ANY_CHANGE * each]
     if drift:
-        ramp = np.linspace(-1, 1, len(belt))
-        offset = np.full(len(belt), OFFSET * abs(belt).mean())
-        smooth = np.array([DRIFT * ramp * belt, DRIFT * ramp**2 * belt, offset])
-        changes.append(smooth - np.outer(smooth @ direction(belt), direction(belt)))
-    stacked = np.concatenate(changes) / LIMIT
-    return stacked.T @ stacked
+        across = each - np.outer(unit, unit)
+        fixed.append(OFFSET * brightest * direction(np.ones((1, len(belt)))) @ across)
+        growing.append(DRIFT * np.array([ramp * unit, ramp**2 * unit]) @ across)
+    return np.concatenate(fixed), np.concatenate(growing)
 
 
 def fit_belt(samples: list[BeltSample], *, by_column: bool, drift: bool) -> Belt:
@@ -93,26 +104,28 @@ def fit_belt(samples: list[BeltSample], *, by_column: bool, drift: bool) -> Belt
         columns.append(column)
         errors.append(along - level)
         expected.append(np.quantile(level / size[column].clip(1e-30), [0.02, 0.98]))
-    residual, column = np.concatenate(residuals), np.concatenate(columns)
+    residual, column = np.concatenate(residuals, dtype=float), np.concatenate(columns)
     brightest = float(np.median([sample.brightest for sample in samples]))
-    covariance = residual.T @ residual / len(residual)
-    covariance += _unseen_changes(np.median(spectra, axis=0), brightest, drift)
-    variances, axes = np.linalg.eigh(covariance)
-    whitening = axes / np.sqrt(variances.clip(1e-12 * variances[-1])) / LIMIT
+    fixed, growing = _unseen_changes(np.median(spectra, axis=0), brightest, drift)
+    limit = LIMIT**2 * residual.T @ residual / len(residual) + fixed.T @ fixed
+    limit += 1e-6 * np.trace(limit) * np.eye(len(limit))
+    growth, whitening = linalg.eigh(growing.T @ growing, limit)
     # Calibration leaves more noise in the columns that get less light.
     scatter = np.bincount(column, length(residual @ whitening), len(size))
     scatter = ndimage.median_filter(scatter / np.bincount(column, minlength=len(size)).clip(1), 5)
-    scale = np.maximum(scatter / 0.55, size / max(np.median(size), 1e-30)).clip(1)
+    scale = (scatter * LIMIT / np.sqrt(N_RANGES)).clip(1)
     noise = max(np.concatenate(errors).std(), 0.001 * brightest, 1e-12) * scale
     dimmest, lightest = min(np.min(expected), 1), max(np.max(expected), 1)
     below = np.hypot(size * (1 - SHADOW * dimmest), 6 * noise)
     above = np.hypot(size * (GLARE * lightest - 1), 6 * noise)
-    parts = shapes, np.column_stack([size, below, above, scale]), whitening.T
+    parts = shapes, np.column_stack([size, below, above, scale]), whitening.T, growth
     return Belt(*(np.ascontiguousarray(part, np.float32) for part in parts))
 
 
 @kernel
-def _contrast(spectra: Array, shapes: Array, limits: Array, whitening: Array, out: Array) -> None:
+def _contrast(
+    spectra: Array, shapes: Array, limits: Array, whitening: Array, growth: Array, out: Array
+) -> None:
     n_ranges = spectra.shape[2]
     residual = np.empty(n_ranges, np.float32)
     for line, col in np.ndindex(out.shape):
@@ -122,14 +135,15 @@ def _contrast(spectra: Array, shapes: Array, limits: Array, whitening: Array, ou
             along += spectra[line, col, i] * shapes[own, i]
         for i in range(n_ranges):
             residual[i] = spectra[line, col, i] - along * shapes[own, i]
+        light = min(max(along, np.float32(0)), limits[own, 0] + limits[own, 2])
         for axis in range(n_ranges):
             score = np.float32(0)
             for i in range(n_ranges):
                 score += whitening[axis, i] * residual[i]
-            squares += score * score
+            squares += score * score / (limits[own, 3] ** 2 + growth[axis] * light * light)
         excess = along - limits[own, 0]
         brightness = max(-excess / limits[own, 1], excess / limits[own, 2])
-        out[line, col] = max(np.sqrt(squares) / limits[own, 3], brightness)
+        out[line, col] = max(np.sqrt(squares), brightness)
 
 
 def contrast(strip: Strip, belt: Belt, light: Array | None = None) -> Array:

@@ -16,7 +16,7 @@ from ..core._groups import connected_regions
 from ..core._image import Image, Strip
 from ..core._pixels import Pixels
 from ..core._sklearn import Interval
-from ._belt import Belt, contrast, fit_belt, sample_belt
+from ._belt import Belt, contrast, fit_belt, sample_belt, typical
 from ._splitting import separate
 
 MIN_SIZE = 8
@@ -151,6 +151,7 @@ class ObjectFinder(ForegroundStep):
                 stacklevel=1,
             )
             return
+        samples = typical(samples)
         self.belts_[0] = tuple(fit_belt(samples, by_column=False, drift=True))
         for width in sorted({len(sample.spectra) for sample in samples}):
             own = [sample for sample in samples if len(sample.spectra) == width]
