@@ -1,6 +1,7 @@
 """The distance of spectra from the nearest class, and the limit beyond which they are unknown."""
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from sklearn.covariance import ledoit_wolf_shrinkage
 
 from .._utils._threads import take_threads
@@ -104,3 +105,11 @@ def upper_limit(distances: Array, rate: float) -> float:
         return float(np.quantile(distances, 1 - rate, method="weibull"))
     excess = (ordered[:n_tail] - ordered[n_tail]).sum()
     return float(ordered[n_tail] + excess * ((tail_rate / rate) ** (1 / n_tail) - 1))
+
+
+def with_unseen_batches(limit: float, centres: Array) -> float:
+    """Widen a limit that was set on one batch of each class, at most to twice as far.
+
+    The two nearest classes are also two batches, so their distance bounds how much batches differ.
+    """
+    return float(np.hypot(limit, pdist(centres).min(initial=np.sqrt(3) * limit)))

@@ -139,12 +139,18 @@ def require_classifier(model: BaseEstimator, who: str) -> None:
         raise ValueError(f"{who} needs a classifier, or a search fitted with refit=True.")
 
 
-def unknown_names(model: BaseEstimator) -> dict[object, str]:
-    """Return the name of the number that a fitted model gives to what is none of its classes."""
-    for last in prediction_steps(model)[-1:]:
-        if isinstance(label := getattr(last, "unknown_label_", None), int):
-            return {label: UNKNOWN}
+def unknown_label(model: BaseEstimator | None) -> str | int | None:
+    """Return the label that a fitted model gives to what is none of its classes, if it has one."""
+    for last in [] if model is None else prediction_steps(model)[-1:]:
+        if hasattr(last, "unknown_label_"):
+            return last.unknown_label_
         # A wrapper passes on the classes of its estimator.
-        if "estimator_" in vars(last) and "estimators_" not in vars(last):
-            return unknown_names(last.estimator_)
-    return {}
+        if hasattr(last, "estimator_") and not hasattr(last, "estimators_"):
+            return unknown_label(last.estimator_)
+    return None
+
+
+def unknown_names(model: BaseEstimator | None) -> dict[object, str]:
+    """Return the name of a model's `unknown_label`, if that is a number and so needs one."""
+    label = unknown_label(model)
+    return {label: UNKNOWN} if isinstance(label, int) else {}

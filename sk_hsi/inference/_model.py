@@ -28,7 +28,7 @@ def legend_of(model: BaseEstimator, class_names: Any, colours: Any) -> Legend:
             raise ValueError(f"{name} must be a dict with an entry for each label.")
         tables.append(dict(table or {}))
     names, palette = tables
-    return Legend({**({} if model is None else unknown_names(model)), **names}, palette)
+    return Legend({**unknown_names(model), **names}, palette)
 
 
 def winner(model: BaseEstimator) -> BaseEstimator:

@@ -18,7 +18,7 @@ from ..core._classes import names_of
 from ..core._cube import Cube, is_several
 from ..core._pixels import Table
 from ..core._runner import run_on_cube
-from ..core._walk import prediction_steps
+from ..core._walk import prediction_steps, unknown_label
 from ..core._xarray import is_data_array
 from ..core._xarray_out import band_coordinates, map_as_array
 from ._model import Legend, blank_output, labels_of, legend_of, winner
@@ -57,6 +57,8 @@ class Mapper:
     inputs: list[Path]
 
     def _label_fill(self) -> Any:
+        if self.fill is not None and self.fill == unknown_label(self.model):
+            raise ValueError(f"fill={self.fill!r} is the model's label for unknown. Leave it out.")
         return default_fill(np.asarray(self.labels)) if self.fill is None else self.fill
 
     def _label_sink(self, cube: Cube, path: Path | None, files: ExitStack) -> tuple[Any, Sink]:
@@ -213,8 +215,9 @@ def predict_map(
         Also return, or write, each class's probability in the order of ``model.classes_``, with
         NaN where the map has ``fill``.
     fill : label or number, optional
-        For no-data and masked pixels. Among labels it is by default 0; -1 if 0 is a label; and ""
-        among strings. Among values it is NaN, as it always is in a file of values.
+        For no-data and masked pixels. Among labels it is by default 0; one below the lowest if 0
+        is a label, and at most -1; and "" among strings. Among values it is NaN, as it always is in
+        a file of values.
     class_names, colours : dict, optional
         The name and the (red, green, blue) of each label, for the files; by default those saved
         with the model.

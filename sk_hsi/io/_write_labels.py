@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._utils._files import PathLike
 from ..core._blocks import Array
+from ..core._classes import UNKNOWN
 from ..core._cube import Cube
 from ..core._xarray import files_of, is_data_array, nodata_of, plane_of
 from ._labels import colour_legend, is_colour, labels_in
@@ -112,14 +113,17 @@ def labels_writer(
     names = names_by_label(class_names)
     known = sorted({*map(int, np.ravel(classes)), *names} - {nodata})
     stored = dict(zip(known, known, strict=True))
-    if any(map(is_colour, known)):
+    from_picture = any(map(is_colour, known))
+    if from_picture:
         # The labels of a colour picture are too large for a colour table, so they count from 1.
         stored = {label: number for number, label in enumerate(known, start=1)}
         own_names, own_colours = colour_legend(known)
         names, colours = own_names | names, own_colours | dict(colours or {})
-    renumbered = any(label != value for label, value in stored.items())
-    dtype, stored[nodata] = storage_for(list(stored.values()), 0 if renumbered else nodata)
-    noted = list(known) if renumbered else []
+    elif known and known[0] < 0 and names.get(known[0]) == UNKNOWN:
+        # Tables of names and colours start at 0, so the unknown is stored after the classes.
+        stored[known[0]] = max(known[-1], nodata, 0) + 1
+    noted = [label for label in known if from_picture or stored[label] != label]
+    dtype, stored[nodata] = storage_for(list(stored.values()), 0 if from_picture else nodata)
     # Readers give no-data pixels the label 0, so the file must name another if 0 is a class.
     if 0 in known:
         noted.append(nodata)

@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -19,73 +19,32 @@ from .._linalg._mahalanobis import (
     fit_distance,
     held_out_distances,
     upper_limit,
+    with_unseen_batches,
 )
 from ..classifiers._base import Classifier
 from ..classifiers._wrapper import one_row_each
 from ..core._base import as_images, snapshot_of
 from ..core._blocks import Array, check_finite
-from ..core._classes import spread_over_classes, with_unknown
+from ..core._classes import with_unknown
 from ..core._convert import to_pixels
-from ..core._image import Image, ImageFilter, Strip
-from ..core._pixels import Pixels, Table
-from ..core._positions import blocks_of, groups_of, rows_by_image
+from ..core._pixels import Pixels
+from ..core._positions import groups_of
 from ..core._routing import group_params
-from ..core._runner import masked_by
 from ..core._sklearn import HasMethods, Interval, StrOptions, fit_context
 from ..core._stock import steps_before
 from ..core._tags import ImageTags, image_tags
 from ..core._training import fit_model
 from ..core._validation import check_table, without_masked
-from ..core._walk import may_mask, members, prediction_steps, walk
-from ._vote import ObjectClassifier, Votes, count_votes
-
-# The most rows from which the distance and its threshold are learned.
-MOST_ROWS = 10_000
-
-
-def _object_classifier(model: BaseEstimator) -> ObjectClassifier | None:
-    """Return the part of a fitted model that decides by object, if any does."""
-    last = prediction_steps(model)[-1]
-    if isinstance(last, ObjectClassifier):
-        return last
-    return next(filter(None, map(_object_classifier, members(last))), None)
-
-
-@dataclass
-class Unmasked(ImageFilter):
-    """Derives an image with its own values, and the masks that a model would put on it."""
-
-    model: BaseEstimator
-    # No rows of the image: only what `Pixels` know of its columns.
-    like: Pixels
-
-    def _filter(self, strip: Strip, survey: None) -> Strip:
-        (number,), masked = self.like.images, np.zeros(strip.state.shape, bool)
-        row, col = strip.usable.nonzero()
-        if len(row):
-            masked[row, col] = masked_by(self.model, self.like.at(number, row + strip.start, col))
-        return strip.with_mask(masked)
-
-
-@dataclass
-class ObjectDistances(ImageFilter):
-    """Derives an image in which each pixel holds the distance of its object."""
-
-    model: "OpenSetClassifier"
-    like: Pixels
-
-    def _survey(self, image: Image) -> tuple[Array, Array]:
-        ids, _, means = self.model._objects(self.like)
-        return ids, np.append(0, self.model._distances(means)[1:])
-
-    def _filter(self, strip: Strip, survey: tuple[Array, Array]) -> Strip:
-        ids, distances = survey
-        return strip._replace(values=distances[ids[strip.lines], None])
-
-
-def _no_rows(X: Pixels) -> dict[int, Pixels]:
-    """Return `Pixels` without rows for each image in which a row lies."""
-    return {number: X.at(number, X.row[:0], X.row[:0]) for number in X.touched_images()}
+from ..core._walk import prediction_steps, walk
+from ._judged import (
+    ObjectScores,
+    no_rows,
+    object_classifier,
+    objects_of,
+    training_objects,
+    training_rows,
+)
+from ._vote import ObjectClassifier
 
 
 def _gives_probabilities(wrapper: "OpenSetClassifier") -> bool:
@@ -208,37 +167,18 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
         check_consistent_length(X, groups := groups_of(X, groups))
         fit_params = {**group_params(self.estimator, groups), **fit_params}
         self.estimator_ = fit_model(clone(self.estimator), X, column_or_1d(y), **fit_params)
-        self.by_object_ = _object_classifier(self.estimator_) is not None
+        self.by_object_ = object_classifier(self.estimator_) is not None
         groups = np.zeros(len(table)) if groups is None else without_masked(X, groups)[1]
         groups = pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]
-        gather = self._training_objects if self.by_object_ else self._training_rows
-        self._fit_distance(*gather(table, numbers, groups))
+        if self.by_object_:
+            pixels = as_images(self, table)
+            self._fit_distance(*training_objects(self.estimator_, pixels, numbers, groups))
+            if pd.Series(pixels.image).groupby(numbers).nunique().max() == 1:
+                self.threshold_ = with_unseen_batches(self.threshold_, self.centres_)
+        else:
+            self._fit_distance(*training_rows(self.estimator_, table, numbers, groups))
         self.classes_, self.unknown_label_ = with_unknown(np.asarray(self.estimator_.classes_))
         return self
-
-    def _training_rows(self, X: Table, classes: Array, groups: Array) -> tuple[Array, ...]:
-        """Return the spectra, classes, groups and parts of groups, of a sample of the rows."""
-        rows = np.arange(len(X))
-        if isinstance(X, Pixels):
-            rows = rows[~masked_by(self.estimator_, X)]
-        rows = rows[spread_over_classes(classes[rows], MOST_ROWS, np.random.RandomState(0))]
-        parts = blocks_of(X[rows], None, 0) if isinstance(X, Pixels) else rows
-        return np.asarray(X[rows]), classes[rows], groups[rows], parts
-
-    def _training_objects(self, X: Table, classes: Array, groups: Array) -> tuple[Array, ...]:
-        """Return the same of the objects in which rows lie. Each has the class of most of them."""
-        pixels, found = as_images(self, X), []
-        likes = _no_rows(pixels)
-        for rows in rows_by_image(pixels):
-            ids, _, means = self._objects(likes[pixels.image[rows[0]]])
-            owners = ids[pixels.row[rows], pixels.col[rows]]
-            rows, owners = rows[owners > 0], owners[owners > 0]
-            objects, first = np.unique(owners, return_index=True)
-            counts = np.zeros((len(means), len(self.classes_)), int)
-            np.add.at(counts, (owners, classes[rows]), 1)
-            found.append((means[objects], counts[objects].argmax(axis=1), groups[rows[first]]))
-        spectra, classes, groups = map(np.concatenate, zip(*found, strict=True))
-        return spectra, classes, groups, np.arange(len(spectra))
 
     def _fit_distance(self, X: Array, classes: Array, groups: Array, parts: Array) -> None:
         check_finite(X)
@@ -262,15 +202,6 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
     def _distances(self, spectra: Array) -> Array:
         return distances_in_blocks(spectra, self.origin_, self.whitening_, self.centres_)
 
-    def _objects(self, like: Pixels) -> Votes:
-        """Return the objects of one image, with their mean spectra."""
-        (image,) = like.images.values()
-        if may_mask(self.estimator_):
-            key = (Unmasked, id(self.estimator_))
-            image = image.derive(Unmasked(self.estimator_, like), key, like.n_bands)
-        decider: Any = _object_classifier(self.estimator_)
-        return count_votes(image, as_one=decider.objects == "image")
-
     def distance(self, X: ArrayLike) -> Array:
         """Return the distance of each row, or of its object, from the nearest class.
 
@@ -288,8 +219,10 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
             return self._distances(np.asarray(table))
         pixels, (snapshot, key) = as_images(self, table), snapshot_of(self)
         images = {
-            n: like.images[n].derive(ObjectDistances(snapshot, like), key, 1)
-            for n, like in _no_rows(pixels).items()
+            n: like.images[n].derive(
+                ObjectScores(self.estimator_, snapshot._distances, like), key, 1
+            )
+            for n, like in no_rows(pixels).items()
         }
         return replace(pixels, images=images, n_bands=1, computed=None).look_up()[0][:, 0]
 
@@ -338,7 +271,9 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
                 "object_table needs an estimator that ends in ObjectVote or ObjectMean. For any "
                 "other, pass the result of predict_map to the function object_table."
             )
-        means = np.concatenate([self._objects(like).shares[1:] for like in _no_rows(X).values()])
+        means = np.concatenate(
+            [objects_of(self.estimator_, like).shares[1:] for like in no_rows(X).values()]
+        )
         distances = self._distances(means)
         for step in leading:
             X = step.transform(X)
