@@ -18,7 +18,7 @@ from ..metrics import AccuracyReport
 from ..model_selection._base_search import BasePipelineSearch
 from ._board import Board, label
 from ._findings import commonest_mistakes, data_facts, leakage_checks, seeds, versions
-from ._pictures import SPECTRA_PER_CLASS, choose_images, draw_scene, draw_spectra
+from ._pictures import SPECTRA_PER_CLASS, choose_images, draw_reliance, draw_scene, draw_spectra
 from ._source import source_of
 
 
@@ -171,6 +171,7 @@ def write_report(
             steps=_step_names(estimator),
             fitted=model is not None,
             spectra=draw_spectra(model, X, y, shown, names, palette),
+            reliance=draw_reliance(model, X, y, shown),
             per_class=SPECTRA_PER_CLASS,
             scenes=[draw_scene(model, X, y, number, palette) for number in shown],
             n_images=len(X.touched_images()) if images else 0,

@@ -18,8 +18,10 @@ from ..core._record import wavelengths_of
 from ..core._runner import predict_rows
 from ..core._sklearn import take_rows
 from ..core._walk import prediction_steps
+from ..objects import OpenSetClassifier
 from ._classes import SignatureDisplay
 from ._maps import false_colour, paint
+from ._reliance import measure_reliance
 
 # Images are shown until there are this many, or they have this many pixels in all.
 MAX_IMAGES, MAX_PIXELS = 6, 4_000_000
@@ -104,27 +106,34 @@ def draw_scene(model: Any, X: Pixels, y: Array, number: int, colours: Mapping[An
 
 
 def _chart(X: Any, y: Array, names: Mapping[Any, str], colours: Mapping[Any, Any]) -> str:
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure((4.8, 3.1), layout="constrained")
     axes = SignatureDisplay(X, y, names, colours=colours).plot(figure).ax_
     axes.get_legend().remove()
+    for line in axes.lines:
+        line.set(linewidth=1.2, markersize=4)
+    return _finished(axes)
+
+
+def _finished(axes: Any) -> str:
+    """Give a chart the report's style, and return it as a URL."""
+    from matplotlib import rc_context
+
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color("0.7")
     axes.tick_params(color="0.7", labelcolor="0.3")
     axes.locator_params(nbins=6)
-    for line in axes.lines:
-        line.set(linewidth=1.2, markersize=4)
     with rc_context({"svg.hashsalt": "sk_hsi"}):
-        figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
+        axes.figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
     return _url(data, "svg+xml")
 
 
 def _transformers(model: Any) -> list[Any]:
-    """Return the steps before the classifier, those inside a smoother or a vote included."""
+    """Return the steps before the classifier, those inside a wrapper included."""
     *steps, last = prediction_steps(model)
-    return steps + _transformers(last.estimator_) if isinstance(last, ImageClassifier) else steps
+    wraps = isinstance(last, ImageClassifier | OpenSetClassifier)
+    return steps + _transformers(last.estimator_) if wraps else steps
 
 
 def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
@@ -162,3 +171,41 @@ def draw_spectra(
     return {
         title: _chart(table, y[rows], names, colours) for title, table in _stages(steps, sample)
     }
+
+
+class RelianceChart(NamedTuple):
+    """The picture, and the ranges that matter most, in words."""
+
+    url: str
+    strongest: list[str]
+
+
+def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceChart | None:
+    """Draw how much the model relies on each range of bands, under the mean spectrum."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
+    if model is None or (found := measure_reliance(model, X, y, images)) is None:
+        return None
+    axis, in_nanometres, spectrum, ranges, changes = found
+    figure = Figure((9.6, 2.9))
+    axes = figure.add_axes((0.08, 0.17, 0.9, 0.79))
+    step, top = np.median(np.diff(axis)) if len(axis) > 1 else 1, max(changes.max(), 0.01)
+    for places, change in zip(ranges, changes, strict=True):
+        # A range may have bands between its own that the model never reads.
+        runs = np.split(axis[places], np.flatnonzero(np.diff(axis[places]) > 2.5 * step) + 1)
+        spans = [(run[0] - step / 2, np.ptp(run) + step) for run in runs]
+        axes.broken_barh(spans, (0, change), facecolor="#3f76b5", edgecolor="white", linewidth=0.5)
+    height = (spectrum - spectrum.min()) / (np.ptp(spectrum) or 1)
+    axes.plot(axis, top * (0.1 + 0.9 * height), color="0.6", linewidth=1, label="Mean spectrum")
+    axes.legend(frameon=False, loc="upper right", borderaxespad=0, labelcolor="0.3")
+    axes.set(xlabel="Wavelength (nm)" if in_nanometres else "Band", ylabel="Decisions changed")
+    axes.set_ylim(0, 1.15 * top)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    strongest = []
+    for number in np.argsort(-changes, kind="stable")[:3]:
+        if changes[number] >= max(changes.max() / 4, 0.001):
+            ends = " to ".join(dict.fromkeys(f"{end:.0f}" for end in axis[ranges[number][[0, -1]]]))
+            noun = "bands" if len(ranges[number]) > 1 else "band"
+            strongest.append(f"{ends} nm" if in_nanometres else f"{noun} {ends}")
+    return RelianceChart(_finished(axes), strongest)

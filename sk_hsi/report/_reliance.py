@@ -1,0 +1,201 @@
+"""Which ranges of wavelengths a fitted classifier relies on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from ..classifiers._wrapper import as_evidence, evidence_method
+from ..cleaning import DeadPixelRepair
+from ..core._base import PixelwiseStep
+from ..core._blocks import Array
+from ..core._classes import sample_classes, turns
+from ..core._convert import table_as_images
+from ..core._cube import Cube
+from ..core._image import DerivedImage, Image, ImageFilter, Strip
+from ..core._match import match_input
+from ..core._pixels import Pixels
+from ..core._record import used_columns, wavelengths_of
+from ..core._runner import masked_by, run_steps
+from ..core._sklearn import take_rows
+from ..core._tags import image_tags
+from ..core._walk import keeps_pixels, may_mask, prediction_steps, walk
+from ..objects import OpenSetClassifier
+
+N_RANGES = 20
+N_ROWS = 400
+# A model that uses the image gets this many square windows, of this side.
+N_WINDOWS, SIDE = 6, 20
+
+
+class Reliance(NamedTuple):
+    """Ranges of bands, and how much of a decision changes without each."""
+
+    # The wavelength, or else the number, of each band, in rising order.
+    axis: Array
+    in_nanometres: bool
+    mean_spectrum: Array
+    # The places on the axis that make each range.
+    ranges: list[Array]
+    changes: Array
+
+
+class _NoStep(ImageFilter):
+    """Stands for the cutting of a window, among the steps that made an image."""
+
+    def _filter(self, strip: Strip, survey: None) -> Strip:
+        return strip
+
+
+class Window(DerivedImage):
+    """Given values as an image of their own, which still knows the steps that made its parent."""
+
+    def __init__(self, parent: Image, strip: Strip) -> None:
+        Image.__init__(self, Cube(strip.values), len(strip.state), parent.workspace)
+        self.parent, self.n_bands, self._given = parent, strip.values.shape[2], strip
+        self.step = _NoStep()
+
+    def _compute(self, start: int, stop: int) -> Strip:
+        return self._given
+
+
+def without_range(spectra: Array, columns: Array, sample: Array) -> Array:
+    """Put the sample's mean spectrum in some columns, at each spectrum's own brightness.
+
+    At one brightness for all, any range would leave a step in the spectrum, and so seem to matter.
+    """
+    level = np.delete(abs(sample), columns, axis=1).sum() / len(sample)
+    brightness = np.delete(abs(spectra), columns, axis=1).sum(axis=1) / level if level else 1
+    changed = spectra.copy()
+    changed[:, columns] = np.multiply.outer(brightness, sample[:, columns].mean(axis=0))
+    return changed
+
+
+def _deciding_steps(model: BaseEstimator) -> list[BaseEstimator]:
+    """Return a model's steps without its test for the unknown, which any change would set off."""
+    *steps, last = prediction_steps(model)
+    inner = _deciding_steps(last.estimator_) if isinstance(last, OpenSetClassifier) else [last]
+    return steps + inner
+
+
+def _needs_whole_lines(step: BaseEstimator) -> bool:
+    """Tell whether a step finds faults or objects, and so may know the camera's columns."""
+    return may_mask(step) or any(isinstance(part, DeadPixelRepair) for part in walk(step))
+
+
+def _after_masking(steps: list[Any], X: Pixels) -> tuple[list[Any], Pixels]:
+    """Apply the steps that mask, on the real images, as far as the columns stay bands."""
+    while any(map(_needs_whole_lines, steps[:-1])) and keeps_pixels(steps[0]):
+        if (out := steps[0].transform(X)).bands is None:
+            break
+        steps, X = steps[1:], out
+    return steps, X
+
+
+def _windows(steps: list[Any], X: Pixels, classes: Array) -> Callable[[Any], Pixels]:
+    """Return what gives the rows in windows around each class, after a change of their spectra."""
+    whole_lines = any(map(_needs_whole_lines, steps))
+    order, covered = np.random.default_rng(0).permutation(len(X)), np.zeros(len(X), bool)
+    order = order[np.argsort(turns(classes[order]), kind="stable")]
+    found, places = [], []
+    while len(found) < N_WINDOWS and not covered.all():
+        centre = order[~covered[order]][0]
+        image = X.images[int(X.image[centre])]
+        width = image.shape[1] if whole_lines else SIDE
+        size = np.array([max(SIDE**2 // width, SIDE // 2), width])
+        middle = np.array([X.row[centre], X.col[centre]])
+        top, left = np.minimum(middle - size // 2, image.shape - size).clip(0).tolist()
+        values, state, _ = image.read(top, top + size[0])
+        cols = slice(left, left + width)
+        strip = Strip(values[:, cols].copy(), state[:, cols].copy(), 0)
+        row, col = X.row - top, X.col - left
+        inside = (X.image == X.image[centre]) & (row >= 0) & (col >= 0)
+        inside &= (row < size[0]) & (col < width)
+        # A background that the model has yet to mask must stay as it is.
+        changing, (down, across) = strip.usable, strip.usable.nonzero()
+        if whole_lines:
+            window = replace(X, images={0: Window(image, strip)}).at(0, down, across)
+            changing[down, across] = ~masked_by(_chain(steps), window)
+        places.append((np.full(inside.sum(), len(found), np.int32), row[inside], col[inside]))
+        found.append((image, strip, changing))
+        covered |= inside
+    number, row, col = map(np.concatenate, zip(*places, strict=True))
+
+    def rows_after(change: Callable[[Array], Array]) -> Pixels:
+        images = {}
+        for n, (image, strip, changing) in enumerate(found):
+            values = strip.values.copy()
+            values[changing] = change(values[changing])
+            images[n] = Window(image, strip._replace(values=values))
+        return replace(X.at(int(X.image[0]), row, col), images=images, image=number)
+
+    return rows_after
+
+
+def _chain(steps: Sequence[BaseEstimator]) -> Pipeline:
+    return Pipeline([(str(number), step) for number, step in enumerate(steps)])
+
+
+def _evidence(steps: list[Any], X: Any) -> Array:
+    """Return each row's probabilities, or its vote; NaN where it is masked."""
+    masked, outputs = run_steps(steps, X, [evidence_method(steps[-1])])
+    shares = np.full((len(masked), len(steps[-1].classes_)), np.nan)
+    if outputs:
+        shares[~masked] = as_evidence(steps[-1], outputs[0])
+    return shares
+
+
+def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) -> Reliance | None:
+    """Take each range of bands out of a sample in turn, and measure how the decisions change.
+
+    Of `Pixels`, only the given images are read. The result is None if every row is masked.
+    """
+    steps, classes = _deciding_steps(model), np.unique(y, return_inverse=True)[1]
+    X = match_input(model, X, check_input=False)
+    wavelengths = wavelengths_of(X)
+    shape = next(filter(None, (getattr(part, "image_shape", None) for part in walk(model))), None)
+    if shape is not None and not isinstance(X, Pixels):
+        X, images = table_as_images(np.asarray(X), shape), list(range(N_WINDOWS))
+    if isinstance(X, Pixels):
+        rows = np.flatnonzero(np.isin(X.image, images))
+        rows = rows[sample_classes(classes[rows], 10 * N_ROWS, 0)]
+        steps, X = _after_masking(steps, X[rows])
+        kept = ~masked_by(_chain(steps), X)
+        if not kept.any():
+            return None
+        X, classes = X[kept], classes[rows][kept]
+        wavelengths = X.wavelengths if shape is None else wavelengths
+    sample = np.asarray(take_rows(X, sample_classes(classes, N_ROWS, 0)), float)
+    axis = wavelengths
+    if axis is None:
+        axis = (
+            X.bands if isinstance(X, Pixels) and X.bands is not None else np.arange(sample.shape[1])
+        )
+    order = np.argsort(axis)
+    used = used_columns(_chain(steps))
+    places = np.arange(len(order)) if used is None else np.flatnonzero(np.isin(order, used))
+    ranges = np.array_split(places, min(N_RANGES, len(places)))
+    changes = [np.asarray] + [
+        partial(without_range, columns=order[one], sample=sample) for one in ranges
+    ]
+    parts = (part for step in steps for part in walk(step) if not isinstance(part, PixelwiseStep))
+    if isinstance(X, Pixels) and any(image_tags(part).uses_image for part in parts):
+        rows_after = _windows(steps, X, classes)
+        evidence = np.array([_evidence(steps, rows_after(change)) for change in changes])
+    else:
+        table: Any = np.concatenate([change(sample) for change in changes])
+        if isinstance(X, pd.DataFrame):
+            table = pd.DataFrame(table, columns=X.columns)
+        evidence = _evidence(steps, table).reshape(len(changes), len(sample), -1)
+    # A pixel that a change gets masked has lost its decision as well.
+    before = evidence[0]
+    moved = np.nan_to_num(abs(evidence[1:] - before).sum(axis=2) / 2, nan=1)
+    shares = moved[:, ~np.isnan(before[:, 0])].sum(axis=1) / max(np.isfinite(before[:, 0]).sum(), 1)
+    return Reliance(
+        axis[order], wavelengths is not None, sample.mean(axis=0)[order], ranges, shares
+    )
