@@ -129,3 +129,6 @@ from .spatial import EdgePreservingFilter as EdgePreservingFilter
 from .spatial import MorphologicalProfile as MorphologicalProfile
 
 __version__: str
+from .model_selection import wavelength_curve as wavelength_curve
+from .reduction import WavelengthSelector as WavelengthSelector
+from .report import WavelengthCurveDisplay as WavelengthCurveDisplay

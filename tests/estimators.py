@@ -60,6 +60,7 @@ def settings():
             {"hidden_layer_sizes": (16,), "max_epochs": 3, "learning_rate": 0.03}
         ],
         "SpikeRemover": [{}, {"method": "sdf"}],
+        "WavelengthSelector": [{"n_bands": 2}],
         "WaveletDenoiser": [{}, {"axis": "spatial", "wavelet": "db2"}],
     }
 

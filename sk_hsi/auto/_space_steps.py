@@ -23,7 +23,7 @@ STEP_NAMES = {
         MorphologicalProfile EdgePreservingFilter ForestClassifier SVMClassifier PLSDAClassifier
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
-        OpenSetClassifier
+        OpenSetClassifier WavelengthSelector
         ObjectFinder
     """,
     "sklearn.decomposition": "PCA",

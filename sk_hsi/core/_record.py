@@ -227,11 +227,10 @@ def used_columns(model: BaseEstimator) -> Array | None:
     for step in _column_steps(model):
         if isinstance(step, SCALERS):
             continue
-        selects = hasattr(step, "get_support")
+        own = step._used_columns() if hasattr(step, "_used_columns") else None
+        selects = own is None and hasattr(step, "get_support")
         if selects:
             own = step.get_support(indices=True)
-        else:
-            own = step._used_columns() if hasattr(step, "_used_columns") else None
         if own is not None:
             used = own if used is None else used[own]
         if not selects:

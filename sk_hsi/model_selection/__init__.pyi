@@ -7,3 +7,4 @@ from ._leakage import neighbour_overlap as neighbour_overlap
 from ._optuna_search import OptunaPipelineSearchCV as OptunaPipelineSearchCV
 from ._per_class import PerClassSplit as PerClassSplit
 from ._strip_split import strip_split as strip_split
+from ._wavelength_curve import wavelength_curve as wavelength_curve

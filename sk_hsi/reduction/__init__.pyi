@@ -8,3 +8,4 @@ from ._nwfe import NWFE as NWFE
 from ._selector import ComponentSelector as ComponentSelector
 from ._srd import SRDBinner as SRDBinner
 from ._sssw import SSSWBinner as SSSWBinner
+from ._wavelengths import WavelengthSelector as WavelengthSelector

@@ -5,3 +5,4 @@ from ._diagnosis import DiagnosisDisplay as DiagnosisDisplay
 from ._maps import MapDisplay as MapDisplay
 from ._page import write_report as write_report
 from ._selection import SelectionDisplay as SelectionDisplay
+from ._wavelength_curve import WavelengthCurveDisplay as WavelengthCurveDisplay

@@ -119,8 +119,10 @@ def test_other_bands_are_refused(step):
     step = fitted(step, hsi.to_pixels(scene()))
     with pytest.raises(ValueError, match=r"has 15 bands.* 16 bands"):
         step.transform(hsi.to_pixels(np.asarray(cube)[..., :15]))
+    # A cube that is shifted by about two bands may still have the few that a selector needs.
+    shift = 1000 if isinstance(step, hsi.WavelengthSelector) else 100
     with pytest.raises(ValueError, match=r"wavelengths .* differ"):
-        step.transform(hsi.to_pixels(hsi.Cube(cube.data, cube.wavelengths + 100)))
+        step.transform(hsi.to_pixels(hsi.Cube(cube.data, cube.wavelengths + shift)))
 
 
 def test_set_output_gives_a_frame_of_pixels(step):
