@@ -195,9 +195,9 @@ def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceCh
         # A range may have bands between its own that the model never reads.
         runs = np.split(axis[places], np.flatnonzero(np.diff(axis[places]) > 2.5 * step) + 1)
         spans = [(run[0] - step / 2, np.ptp(run) + step) for run in runs]
-        axes.broken_barh(spans, (0, change), facecolor="#3f76b5", edgecolor="white", linewidth=0.5)
+        axes.broken_barh(spans, (0, change), facecolor="#7fa8d6", edgecolor="white", linewidth=0.5)
     height = (spectrum - spectrum.min()) / (np.ptp(spectrum) or 1)
-    axes.plot(axis, top * (0.1 + 0.9 * height), color="0.6", linewidth=1, label="Mean spectrum")
+    axes.plot(axis, top * (0.1 + 0.9 * height), color="0.35", linewidth=1, label="Mean spectrum")
     axes.legend(frameon=False, loc="upper right", borderaxespad=0, labelcolor="0.3")
     axes.set(xlabel="Wavelength (nm)" if in_nanometres else "Band", ylabel="Decisions changed")
     axes.set_ylim(0, 1.15 * top)

@@ -271,5 +271,5 @@ def test_the_labels_own_colours_are_used_throughout(fitted, write):
     page = write(*fitted, colours={1: (1, 2, 200)})
     assert "#0102c8" in page
     assert (pictures(page, "Labels")[0] == (1, 2, 200)).all(axis=2).any()
-    charts = re.findall(r'svg\+xml;base64,([^"]+)', page)
+    charts = re.findall(r'svg\+xml;base64,([^"]+)" alt="Mean spectra', page)
     assert {b"#0102c8" in base64.b64decode(chart) for chart in charts} == {True}
