@@ -29,17 +29,21 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _takes_counts(model: BaseEstimator) -> bool:
-    """Tell whether a model calibrates its own input, or was not trained on reflectance."""
+def _takes_counts(model: BaseEstimator, by_file: bool) -> bool:
+    """Tell whether a model calibrates its own input, or was not trained on reflectance.
+
+    Where that is not known, a scene that is named ``by_file`` is taken as the file holds it.
+    """
     if any(isinstance(part, ReflectanceCalibrator) for part in walk(model)):
         return True
     if (spectra := input_of(model).examples) is None:
         warnings.warn(
-            "The model has no record of its training values, and is given captures in reflectance. "
-            "If it was trained on counts, copy the scenes away from their references.",
+            "The model has no record of whether it was trained on counts or on reflectance, so it "
+            f"is given {'counts' if by_file else 'reflectance'}. Name a capture's folder for "
+            "reflectance, and its scene's header for counts.",
             stacklevel=1,
         )
-        return False
+        return by_file
     examples = Examples(spectra)
     if not examples.levels or examples.typical <= MOST_REFLECTANCE:
         return False
@@ -59,9 +63,10 @@ def read_scene(
     """Open a cube, or a capture: in reflectance, unless it is for a model that takes counts."""
     if (capture := capture_at(path.expanduser())) is None:
         return read_cube(path, variable, encoding=encoding)
-    if model is None and capture.missing and path.is_file():
+    by_file = path.expanduser().is_file()
+    if model is None and capture.missing and by_file:
         warnings.warn(f"{describe_missing(capture)} Its counts are used as they are.", stacklevel=1)
-    elif model is None or not _takes_counts(model):
+    elif model is None or not _takes_counts(model, by_file):
         return open_capture(capture, encoding)
     cube = read_cube(capture.scene, encoding=encoding)
     cube.name = capture.name

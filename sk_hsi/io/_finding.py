@@ -208,16 +208,19 @@ def _as_captures(found: dict[Path, Path], named: Sequence[Path]) -> dict[Path, P
         file: known[key] for file in found if (key := (file.parent, stem_of(file).lower())) in known
     }
     places, cubes = own_places(scenes.values()), {}
+    by_file = set(named)
     for file, subfolder in found.items():
         if (capture := scenes.get(file)) is None:
             if not is_reference(file) and not (places and file.parent.resolve() in places):
                 cubes[file] = subfolder
-        elif capture.path == capture.scene or (capture.missing and file in named):
+        elif capture.path == capture.scene or file in by_file:
             cubes[file] = subfolder
         else:
             depth = 1 if file.parent.resolve() == capture.path.resolve() else 2
             cubes[capture.path] = Path(*subfolder.parts[:-depth])
-    return cubes
+    # A capture that is listed as its folder counts once, even if its scene was named as well.
+    doubles = {file for file, one in scenes.items() if one.path != one.scene and one.path in cubes}
+    return {path: subfolder for path, subfolder in cubes.items() if path not in doubles}
 
 
 def find_cubes(
@@ -227,8 +230,8 @@ def find_cubes(
 
     Under a folder, these are passed over: files named like labels (``belt_gt.tif``), folders so
     named or among ``labels``, and our own outputs (``belt_map.tif``). With ``frames``, a PNG file
-    is a sensor's raw frame. A capture is listed as its folder, if it has one of its own, and its
-    references, previews and results are passed over.
+    is a sensor's raw frame. A capture that is found under a folder is listed as its own folder, if
+    it has one. Its references, previews and results are passed over.
     """
     suffixes = (*cube_suffixes(), ".png") if frames else cube_suffixes()
     found: dict[Path, Path] = {}

@@ -190,8 +190,8 @@ def pair_files(
         beside = dict.fromkeys(cube.parent for cube in sorted(set(cubes) & set(paths)))
         # The labels of a capture may lie in its folder, beside it, or beside its scene.
         for cube in cubes:
-            if (scene := _scene_of(cube)) != cube:
-                beside |= dict.fromkeys([cube.parent, cube, scene.parent])
+            if (capture := capture_at(cube)) and capture.path != capture.scene:
+                beside |= dict.fromkeys([capture.path.parent, capture.path, capture.scene.parent])
         offered = _offered(beside, deep=False) | _offered(folders, deep=True)
     suffixes = variable_suffixes() if variable else (*cube_suffixes(), *PICTURE_SUFFIXES)
     pairs = {} if shapes else _by_name(cubes, _images(cubes, offered, labels, suffixes))

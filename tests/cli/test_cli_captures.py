@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
 
 import sk_hsi as hsi
@@ -69,7 +70,8 @@ def test_a_capture_counts_once_and_has_a_name_of_its_own():
 @pytest.mark.parametrize("pattern", ["a", "a/*", "a/capture", "a/capture/*", "a/*/*", "a/*/a.raw"])
 def test_every_way_to_name_a_capture(pattern):
     specim("a")
-    assert listed(*Path().glob(pattern)) == {"a": "a"}
+    assert [*listed(*Path().glob(pattern)).values()] == ["a"]
+    assert [*listed("a", *Path().glob(pattern)).values()] == ["a"]
 
 
 def test_results_are_taken_by_name_and_references_never():
@@ -147,6 +149,18 @@ def test_a_model_of_counts_is_given_counts(calibrates):
     run("preprocess raw --model model.skhsi")
     spectra = hsi.predict_map(model[:-1], trays.raw[1], method="transform")
     assert_allclose(hsi.read_cube("preprocessed/tray_001_preprocessed.tif"), spectra, atol=1e-4)
+
+
+def test_a_model_with_no_record_of_its_values_is_given_what_is_named():
+    trays = hsi.make_trays(1, folder="raw", **SMALL)
+    model = StandardScaler(with_mean=False, with_std=False).fit(np.ones((2, 12)))
+    for path, cubes in {
+        "raw/tray_000": "cubes",
+        "raw/tray_000/capture/tray_000.hdr": "raw",
+    }.items():
+        with pytest.warns(UserWarning, match="no record of whether"):
+            values = hsi.predict_map(model, *find_cubes([Path(path)]), method="transform")
+        assert_allclose(values, trays[cubes][0], atol=1e-5)
 
 
 def test_a_capture_without_its_white_gives_counts_only_by_its_header():
