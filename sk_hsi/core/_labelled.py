@@ -83,7 +83,8 @@ def _found_objects(
     # The id of a shape holds in all the images that its files label; that of a region, in one.
     scopes = [n if plane.polygons is None else plane.files for n, plane in enumerate(planes)]
     scope = pd.factorize(pd.Series(scopes))[0].astype(np.int64)
-    local = [_regions(*pair)[mask] for *pair, mask in zip(planes, labelled, masks, strict=True)]
+    regions = map(_regions, planes, labelled)
+    local = [image[mask] for image, mask in zip(regions, masks, strict=True)]
     return scope[X.image] << 32 | np.concatenate(local)
 
 

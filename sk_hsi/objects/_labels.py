@@ -123,7 +123,7 @@ def find_labelled(
             ".",
         )
 
-    images, counts = [], []
+    images, counts = [], list[int]()
     no_row, no_class, empty, partly = (list[str]() for _ in range(4))
     for cube, name, own in zip(cubes, names, cells, strict=True):
         ids = find_objects(cube) if any(own.values()) else np.zeros(cube.shape[:2], np.int32)

@@ -16,6 +16,7 @@ from ..inference._model import legend_of, winner
 from ..io._palette import class_colours
 from ..metrics import AccuracyReport
 from ..model_selection._base_search import BasePipelineSearch
+from ..objects._open_set import OpenSetClassifier
 from ._board import Board, label
 from ._findings import commonest_mistakes, data_facts, leakage_checks, seeds, versions
 from ._pictures import SPECTRA_PER_CLASS, choose_images, draw_reliance, draw_scene, draw_spectra
@@ -38,6 +39,8 @@ def _scale(values: Any) -> Scale:
 
 
 def _step_names(estimator: Any) -> list[str]:
+    if isinstance(estimator, OpenSetClassifier):
+        return [*_step_names(estimator.estimator), "OpenSetClassifier"]
     if not hasattr(estimator, "steps"):
         return [] if is_skipped(estimator) else [label(estimator)]
     return [name for _, step in estimator.steps for name in _step_names(step)]

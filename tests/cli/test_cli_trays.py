@@ -53,7 +53,9 @@ def test_a_search_takes_classes_and_batches_from_a_sheet():
 
 def test_foreign_bodies_are_caught_and_the_headline_counts_objects():
     run("search raw -o out")
-    assert "of 8 test objects are right" in Path("out/report.html").read_text(encoding="utf-8")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "of 8 test objects are right" in page
+    assert '<span class="chip">OpenSetClassifier</span>' in page
     trays = hsi.make_trays(1, **SMALL, n_foreign=2, random_state=1)
     hsi.write_cube("new/tray_000.hdr", trays.cubes[0])
     trays.table.to_csv("new.csv", index=False)

@@ -50,6 +50,19 @@ def test_the_folder_gives_the_class(path, name):
     assert images[0][0, 0] == 0
 
 
+@pytest.mark.parametrize("camera", ["specim", "headwall"])
+def test_captures_take_their_class_from_folders_or_a_sheet(tmp_path, sheet, camera):
+    cubes = []
+    for seed, kind in enumerate("xy"):
+        made = hsi.make_trays(
+            1, n_objects=3, n_bands=8, folder=tmp_path / kind, camera=camera, random_state=seed
+        )
+        cubes.append(hsi.read_capture(made.folders[0]))
+    by_folder = hsi.label_objects(cubes)
+    by_sheet = hsi.label_objects(cubes, sheet("file,class\ny/tray_000,y\nx/TRAY_000/,x\n"))
+    assert [one.class_names[one.max()] for one in (*by_folder, *by_sheet)] == list("xyxy")
+
+
 def test_a_cube_beside_the_class_folders_and_an_empty_tray_are_left_out():
     cubes = [tray("raw/x/a.hdr"), tray("raw/stray.hdr"), tray("raw/empty/c.hdr", 0)]
     with pytest.warns(UserWarning, match="Left out 1 cube") as caught:
