@@ -2,8 +2,10 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 
-from ..core._walk import prediction_steps
+from ..classifiers import SVMClassifier
+from ..core._walk import members, prediction_steps
 from ..objects import ObjectMean, ObjectVote, OpenSetClassifier
 from ._classifiers import classify_rows
 from ._graph import Decision, Graph
@@ -19,12 +21,12 @@ AVERAGING = (
 
 def _object_numbers(graph: Graph, x: str) -> str:
     """Return the optional input ``objects``, or without it a number for each row."""
-    given = graph.add_input("objects", np.int64, ["n"])
-    graph.constant(np.empty(0, np.int64), given)
+    given = graph.add_input("objects", np.int32, ["n"])
+    graph.constant(np.empty(0, np.int32), given)
     n_rows = graph.op("Gather", graph.op("Shape", x), 0)
     is_absent = graph.op("Equal", graph.op("Size", given), 0)
     own = graph.op("Range", 0, graph.op("Where", is_absent, n_rows, 0), 1)
-    numbers = graph.op("Concat", given, graph.op("Add", own, 1), axis=0)
+    numbers = graph.op("Concat", graph.cast(given, np.int64), graph.op("Add", own, 1), axis=0)
     return graph.op("Reshape", numbers, graph.op("Unsqueeze", n_rows, [0]))
 
 
@@ -80,6 +82,33 @@ def _open_set(graph: Graph, model: OpenSetClassifier, x: str) -> Decision:
     )
 
 
+def _is_platt_svm(model: BaseEstimator) -> bool:
+    """Tell sigmoids on our SVM's scores, as the manual makes them and skl2onnx cannot convert."""
+    if type(model) is not CalibratedClassifierCV or model.method != "sigmoid":
+        return False
+    svms = [prediction_steps(member)[-1] for member in members(model)]
+    return all(
+        type(svm) is SVMClassifier
+        and svm.decision_function_shape == "ovr"
+        and len(svm.classes_) == len(model.classes_)
+        for svm in svms
+    )
+
+
+def _platt_svm(graph: Graph, model: CalibratedClassifierCV, x: str) -> Decision:
+    parts = []
+    for pair in model.calibrated_classifiers_:
+        scores = classify(graph, prediction_steps(pair.estimator), x).scores
+        a, b = np.array([(one.a_, one.b_) for one in pair.calibrators], float).T
+        # Of two classes only the second has a sigmoid, and the first gets the rest.
+        b = np.append(-b, b) if len(model.classes_) == 2 else b
+        odds = graph.op("Exp", graph.op("Add", graph.op("Mul", scores, a), b))
+        shares = graph.op("Div", 1.0, graph.op("Add", odds, 1.0))
+        parts.append(graph.divide(shares, graph.row_sums(shares)))
+    shares = graph.op("Div", graph.op("Sum", *parts), float(len(parts)))
+    return Decision(graph.argmax(shares), shares)
+
+
 def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
     """Add some steps, of which the last is a classifier."""
     x, last = apply_steps(graph, steps[:-1], x), steps[-1]
@@ -87,4 +116,6 @@ def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
         return _per_object(graph, last, x)
     if type(last) is OpenSetClassifier:
         return _open_set(graph, last, x)
+    if _is_platt_svm(last):
+        return _platt_svm(graph, last, x)
     return classify_rows(graph, last, x)

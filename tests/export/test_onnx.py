@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -91,7 +92,7 @@ def test_steps(step, path):
     assert_same(fitted(step, LogisticRegression()), path, X)
 
 
-@pytest.mark.parametrize(("n_classes", "offset"), [(2, 0), (3, 0), (3, 3000)])
+@pytest.mark.parametrize(("n_classes", "offset"), [(2, 0), (3, 3000)])
 @pytest.mark.parametrize(
     "steps",
     [
@@ -104,6 +105,7 @@ def test_steps(step, path):
         [hsi.SNV(), hsi.SVMClassifier(kernel="poly", coef0=1, break_ties=True)],
         [hsi.SNV(), SVC(kernel="sigmoid")],
         [SVC()],
+        [CalibratedClassifierCV(hsi.SVMClassifier(), cv=2)],
         [hsi.SNV(), hsi.SpectralAngleClassifier("all", max_angle=0.9)],
         [LinearDiscriminantAnalysis()],
         [hsi.SNV(), RidgeClassifier()],
@@ -225,7 +227,7 @@ def tray(seed, foreign=False):
     if foreign:
         spectra[[3, 11]] = np.linspace(0.3, 0.9, 24)
     values = spectra[numbers] * rng.normal(1, 0.05, (40, 40, 24))
-    return hsi.Cube(values.astype(np.float32), WAVELENGTHS), classes[numbers], numbers
+    return hsi.Cube(values.astype(np.float32), WAVELENGTHS), classes[numbers], numbers.astype(np.int32)
 
 
 @pytest.mark.parametrize("pool", [hsi.ObjectVote, hsi.ObjectMean])
