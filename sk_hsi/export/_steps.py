@@ -9,6 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import FeatureUnion
 
 from ..core import Pixelwise, PixelwiseStep
+from ..core._columns import MaskedColumns
 from ..core._tags import UNTAGGED, image_tags
 from ..core._walk import prediction_steps
 from ..preprocessing import MSC, SNV, BandSelector, SavitzkyGolay, SpectralIndex
@@ -21,6 +22,7 @@ from ..reduction import (
     MNFDenoiser,
     SpectralDivision,
     SRDBinner,
+    WavelengthSelector,
 )
 from ..sensors import ReflectanceCalibrator
 from ._calibration import calibrate
@@ -38,8 +40,12 @@ def _affine(graph: Graph, step: BaseEstimator, x: str) -> str:
     return graph.affine(x, (mapped[:-1] - offset) / PROBE, offset)
 
 
-def _selection(graph: Graph, step: BandSelector | ImportanceSelector, x: str) -> str:
+def _selection(graph: Graph, step: MaskedColumns, x: str) -> str:
     return graph.columns(x, step.get_support(indices=True))
+
+
+def _bands_or_filters(graph: Graph, step: WavelengthSelector, x: str) -> str:
+    return _selection(graph, step, x) if step.filters_ is None else _affine(graph, step, x)
 
 
 def _centred(graph: Graph, x: str) -> str:
@@ -108,6 +114,7 @@ CONVERTERS: dict[type, Callable[..., str]] = {
     **dict.fromkeys([LinearDiscriminantAnalysis, PLSRegression], _affine),
     BandSelector: _selection,
     ImportanceSelector: _selection,
+    WavelengthSelector: _bands_or_filters,
     SNV: _snv,
     MSC: _msc,
     SpectralIndex: _index,

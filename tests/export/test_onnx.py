@@ -77,6 +77,8 @@ def assert_same(model, path, X):
         hsi.NWFE(3),
         hsi.SRDBinner(),
         hsi.ImportanceSelector(5),
+        hsi.WavelengthSelector(4),
+        hsi.WavelengthSelector(3, width=50),
         hsi.ComponentSelector(PCA()),
         hsi.SpectralDivision(PCA(2), 2),
         hsi.Pixelwise(PCA(4, whiten=True)),
@@ -227,7 +229,11 @@ def tray(seed, foreign=False):
     if foreign:
         spectra[[3, 11]] = np.linspace(0.3, 0.9, 24)
     values = spectra[numbers] * rng.normal(1, 0.05, (40, 40, 24))
-    return hsi.Cube(values.astype(np.float32), WAVELENGTHS), classes[numbers], numbers.astype(np.int32)
+    return (
+        hsi.Cube(values.astype(np.float32), WAVELENGTHS),
+        classes[numbers],
+        numbers.astype(np.int32),
+    )
 
 
 @pytest.mark.parametrize("pool", [hsi.ObjectVote, hsi.ObjectMean])
