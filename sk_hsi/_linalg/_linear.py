@@ -2,19 +2,37 @@
 
 import numpy as np
 
+from .._utils._threads import kernel
 from ..core._blocks import Array, float_dtype, map_rows
+
+# For up to this many outputs, centring each row as it is read beats a copy and a matrix product.
+FEW_OUTPUTS = 6
+
+
+@kernel
+def _project_on_few(X: Array, centre: Array, axes: Array, remainder: Array, out: Array) -> None:
+    for i in range(len(X)):
+        for k in range(len(axes)):
+            total = out.dtype.type(0)
+            for band in range(len(centre)):
+                total += (X[i, band] - centre[band]) * axes[k, band]
+            out[i, k] = total - remainder[k]
 
 
 def project(X: Array, matrix: Array, mean: Array) -> Array:
     """Return ``(X - mean) @ matrix`` in the float type of ``X``."""
     dtype = float_dtype(X.dtype)
-    centre, weights = mean.astype(dtype), np.ascontiguousarray(matrix, dtype)
+    are_few = matrix.shape[1] <= FEW_OUTPUTS
+    centre, weights = mean.astype(dtype), np.array(matrix.T if are_few else matrix, dtype, order="C")
     # What rounding the mean to float32 lost, which matters under a large offset.
     remainder = ((mean - centre) @ matrix).astype(dtype)
 
     def fill(block: Array, out: Array) -> None:
-        np.matmul(block - centre, weights, out=out)
-        out -= remainder
+        if are_few:
+            _project_on_few(block, centre, weights, remainder, out)
+        else:
+            np.matmul(block - centre, weights, out=out)
+            out -= remainder
 
     return map_rows(fill, X, matrix.shape[1:])
 

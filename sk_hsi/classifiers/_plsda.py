@@ -173,7 +173,8 @@ class PLSDAClassifier(Classifier):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return probabilities that rank the classes as their indicators do."""
         scores = self._indicators(np.asarray(check_table(self, X, reset=False)))
-        return softmax(self.sharpness_ * scores, axis=1)
+        # NumPy reduces over a few classes far faster when each class is contiguous.
+        return np.ascontiguousarray(softmax(self.sharpness_ * np.asfortranarray(scores), axis=1))
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the class with the largest indicator."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ..core._blocks import Array
@@ -33,12 +34,19 @@ def measure(ids: Array, row: Array, col: Array) -> Columns:
     }
 
 
+def _as_column(values: ArrayLike) -> Any:
+    """Return values in the array that a table would hold them in."""
+    column = pd.Series(values)
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
 class TableMaker:
     """Lists objects in the columns of `object_table`, with the names of a model's classes."""
 
     def __init__(self, model: BaseEstimator, with_distances: bool) -> None:
-        self.classes = np.asarray(model.classes_)
-        self.names = np.array(names_of(self.classes, legend_of(model, None, None).names), object)
+        names = names_of(model.classes_, legend_of(model, None, None).names)
+        # Text is slow to convert to pandas' own type, so that is done once.
+        self.classes, self.names = _as_column(model.classes_), _as_column(names)
         # The table of one pixel, less its row, has every column in its type.
         zero, shares = np.zeros(1, np.intp), np.ones((1, 1))
         objects = Objects(zero, zero, zero, shares, shares[0] if with_distances else None)
@@ -64,8 +72,8 @@ class TableMaker:
         columns = {
             "image": np.zeros(len(best), int),
             "object": np.arange(first_id, first_id + len(best)),
-            "label": self.classes[best],
-            "name": self.names[best],
+            "label": self.classes.take(best),
+            "name": self.names.take(best),
             "confidence": objects.shares.max(axis=1).astype(float),
             **measure(objects.ids, row, col),
             "at_border": np.bincount(objects.ids, at_border) > 0,
@@ -78,9 +86,10 @@ class TableMaker:
         """Return one table, which the caller is free to change."""
         if not parts:
             return self.empty.copy(deep=False)
-        columns = parts[0]
-        if len(parts) > 1:
-            columns = {name: np.concatenate([part[name] for part in parts]) for name in columns}
+        tables = [self._table(columns) for columns in parts]
+        return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
+
+    def _table(self, columns: Columns) -> pd.DataFrame:
         if not HAS_BLOCKS:
             return pd.DataFrame(columns, copy=False)
         values, blocks = list(columns.values()), []
@@ -88,7 +97,7 @@ class TableMaker:
             if isinstance(dtype, np.dtype):
                 blocks.append((np.array([values[place] for place in places], dtype), places))
             else:
-                blocks.append((pd.array(values[places[0]], dtype), places))
+                blocks.append((values[places[0]], places))
         index = pd.RangeIndex(len(values[0]))
         return pd.api.internals.create_dataframe_from_blocks(
             blocks, index, self.empty.columns.view()

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from .._utils._threads import kernel
 from ..classifiers._wrapper import Evidence, ImageClassifier, Pooled
 from ..core._base import as_images
-from ..core._blocks import Array
+from ..core._blocks import Array, read_only
 from ..core._convert import to_pixels
 from ..core._groups import connected_regions
 from ..core._image import DerivedImage, Image, Strip
@@ -28,10 +28,19 @@ class Votes(NamedTuple):
     shares: Array  # (n_objects + 1, n_classes)
 
 
+@kernel
+def _add_rows(ids: Array, table: Array, sums: Array) -> None:
+    for i in range(len(ids)):
+        row, total = table[i], sums[ids[i]]
+        for k in range(len(row)):
+            total[k] += row[k]
+
+
 def sum_by(ids: Array, table: Array, n_ids: int) -> Array:
     """Add up the rows of each id, in double precision."""
-    members = (np.ones(len(ids)), ids, np.arange(len(ids) + 1))
-    return sparse.csc_array(members, shape=(n_ids, len(ids))) @ table
+    sums, table = np.zeros((n_ids, table.shape[1])), np.ascontiguousarray(table)
+    _add_rows(ids.astype(np.int32, copy=False), read_only(table), sums)
+    return sums
 
 
 def count_votes(evidence: Image, as_one: bool) -> Votes:
