@@ -127,7 +127,11 @@ def map_rows(
     def fill(rows: slice) -> None:
         function(as_float(X[rows]), out[rows])
 
-    sum_blocks(fill, len(X), block_rows or rows_per_block(X.shape[1]))
+    if block_rows is None:
+        block_rows = rows_per_block(X.shape[1])
+        # Less than two blocks are done sooner than a second thread can be of help.
+        block_rows = len(X) if len(X) < 2 * block_rows else block_rows
+    sum_blocks(fill, len(X), block_rows)
     return out
 
 

@@ -19,8 +19,8 @@ from ._model import winner
 from ._sources import is_path
 from ._store import load_model
 
-# Lines are calibrated this many values at a time, so that they stay in the processor's cache.
-CHUNK_VALUES = 2**19
+# A tall block is calibrated this many values at a time.
+CHUNK_VALUES = 2**21
 # Within a tall block, objects that have ended wait for at most this many lines.
 BATCH_LINES = 64
 

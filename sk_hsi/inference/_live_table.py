@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from ..core._blocks import Array
 from ..core._classes import names_of
+from ..objects._measures import measure
 from ..objects._tracker import AT_BORDER, Clumps
 from ._live_model import Objects
 from ._model import legend_of
@@ -16,22 +17,6 @@ from ._model import legend_of
 Columns = dict[str, Array]
 # From pandas 3 on, a table can be made from its blocks, which is several times as fast.
 HAS_BLOCKS = hasattr(pd.api, "internals")
-
-
-def measure(ids: Array, row: Array, col: Array) -> Columns:
-    order = np.argsort(ids, kind="stable")
-    pixels = np.bincount(ids)
-    starts = np.cumsum(pixels) - pixels
-    row, col = row[order], col[order]
-    return {
-        "pixels": pixels,
-        "row": np.add.reduceat(row, starts) / pixels,
-        "col": np.add.reduceat(col, starts) / pixels,
-        "top": np.minimum.reduceat(row, starts),
-        "left": np.minimum.reduceat(col, starts),
-        "bottom": np.maximum.reduceat(row, starts) + 1,
-        "right": np.maximum.reduceat(col, starts) + 1,
-    }
 
 
 def _as_column(values: ArrayLike) -> Any:
@@ -80,8 +65,7 @@ class TableMaker:
             "label": self.classes.take(best),
             "name": self.names.take(best),
             "confidence": objects.shares.max(axis=1).astype(float),
-            **measure(objects.ids, row, col),
-            "at_border": np.bincount(objects.ids, at_border) > 0,
+            **measure(objects.ids, row, col, at_border),
         }
         if objects.distances is not None:
             columns["distance"] = objects.distances.astype(float)

@@ -73,7 +73,7 @@ def _extend(
     for line in range(n_lines):
         row, own = start + line, slots[line]
         _mark_held(plane[line], above, held)
-        root = NONE
+        root = joined = NONE
         for col in range(n_cols):
             if not held[col]:
                 own[col], root = NONE, NONE
@@ -84,19 +84,30 @@ def _extend(
             links[slot, NEXT], links[slot, PARENT], links[slot, TAIL] = NONE, slot, slot
             if cut[col] or col == 0 or col == n_cols - 1:
                 links[slot, STATE] |= AT_BORDER
-            root = slot if root == NONE else _join(links, root, slot)
+            if root == NONE:
+                root, joined = slot, NONE
+            else:
+                links[links[root, TAIL], NEXT], links[root, TAIL] = slot, slot
+                links[slot, PARENT] = root
             for near in range(max(col - 1, 0), min(col + 2, n_cols)):
-                if above[near] != NONE:
-                    root = _join(links, _root(links, above[near]), root)
+                if above[near] != NONE and above[near] != joined:
+                    joined = above[near]
+                    root = _join(links, _root(links, joined), root)
             links[root, LAST_ROW] = row
         for col in range(n_cols):
-            old = NONE if above[col] == NONE else _root(links, above[col])
-            if old != NONE and links[old, LAST_ROW] == row - 1:
+            if above[col] == NONE or (col and above[col] == above[col - 1]):
+                continue
+            old = _root(links, above[col])
+            if links[old, LAST_ROW] == row - 1:
                 # The last line is cleared so that the clump is listed once.
                 ended[n_ended], links[old, LAST_ROW] = old, -2
                 n_ended += 1
         for col in range(n_cols):
-            root = above[col] = NONE if own[col] == NONE else _root(links, own[col])
+            if own[col] == NONE:
+                root = NONE
+            elif not col or own[col - 1] == NONE:
+                root = _root(links, own[col])
+            above[col] = root
             cut[col] = root != NONE and row + 1 - links[root, ROW] >= max_length
             if cut[col]:
                 above[col] = NONE
