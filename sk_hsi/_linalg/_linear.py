@@ -23,7 +23,10 @@ def project(X: Array, matrix: Array, mean: Array) -> Array:
     """Return ``(X - mean) @ matrix`` in the float type of ``X``."""
     dtype = float_dtype(X.dtype)
     are_few = matrix.shape[1] <= FEW_OUTPUTS
-    centre, weights = mean.astype(dtype), np.array(matrix.T if are_few else matrix, dtype, order="C")
+    centre, weights = (
+        mean.astype(dtype),
+        np.array(matrix.T if are_few else matrix, dtype, order="C"),
+    )
     # What rounding the mean to float32 lost, which matters under a large offset.
     remainder = ((mean - centre) @ matrix).astype(dtype)
 

@@ -100,6 +100,10 @@ class ForegroundStep(SpatialStep):
     def _foreground(self, strip: Strip) -> Array:
         """Return a plane that is above 0 where a pixel, taken alone, looks like an object."""
 
+    def _foreground_band(self) -> int | None:
+        """Return the only column that ``_foreground`` reads, or None if it reads several."""
+        return None
+
     @abstractmethod
     def _separate(self, plane: Array) -> Array:
         """Return the mask of the objects. Each region of ``plane > 0`` is treated on its own."""
@@ -207,6 +211,9 @@ class BackgroundRemover(ForegroundStep):
     def _foreground(self, strip: Strip) -> Array:
         bright = strip.values[..., self.band_] > np.float64(self.threshold_)
         return strip.usable & (bright == (self.background_ == "dark"))
+
+    def _foreground_band(self) -> int:
+        return self.band_
 
     def _separate(self, plane: Array) -> Array:
         return whole_objects(plane[None], self.min_size)[0]

@@ -146,7 +146,8 @@ class LineScanSorter:
         if not lines.shape[0]:
             return self._tables.join([])
         if self._reader is None:
-            reader = LineReader(self.model, self._calibrator, lines, self.check_input)
+            band = self._live.foreground_band
+            reader = LineReader(self.model, self._calibrator, lines, self.check_input, band)
             self._live.survey(reader.image)
             self._reader = reader
         self._reader.check(lines)
@@ -156,12 +157,13 @@ class LineScanSorter:
             chunk = (
                 lines.read(top, top + step) if isinstance(lines, Cube) else lines[top : top + step]
             )
-            strip, plane = self._live.prepare(self._reader.read(chunk, self.n_lines))
+            strip, store = self._reader.read(chunk, self.n_lines)
+            strip, plane = self._live.prepare(strip)
             if not self._has_seen_object and (plane > 0).any():
                 # A black belt says little about the scale of the values.
                 self._reader.match(chunk)
                 self._has_seen_object = True
-            self._tracker.add(strip, plane)
+            self._tracker.add(strip, plane, store)
             self.n_lines += len(chunk)
             waiting += len(chunk)
             if self._tracker.ended and (waiting >= BATCH_LINES or top + step >= n_lines):

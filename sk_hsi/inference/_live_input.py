@@ -1,5 +1,6 @@
 """From a camera's lines to strips in a model's bands."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..core._image import CubeImage, Strip
 from ..core._match import camera_bands, match_images
 from ..core._record import input_of, used_columns
 from ..core._xarray import is_data_array
+from ..objects._tracker import Store
 from ..sensors._counts import LineCalibration
 from ..sensors._reflectance import ReflectanceCalibrator
 
@@ -43,6 +45,7 @@ class LineReader:
         calibrator: ReflectanceCalibrator | None,
         first: Array | Cube,
         check_input: bool,
+        foreground_band: int | None,
     ) -> None:
         self.model, self.calibrator, self.check_input = model, calibrator, check_input
         first = as_cube(first)
@@ -54,12 +57,15 @@ class LineReader:
         self.bands = camera_bands(self.image)
         self.takes_all = np.array_equal(self.bands, np.arange(n_bands))
         self.calibration: LineCalibration | None = None
+        self.band_calibration: LineCalibration | None = None
         bad = np.full(n_cols, not self.image.cube.good_bands[self.image.bands].all())
         if calibrator is not None:
             whole = calibrator._for_lines(self.line_shape, dtype=self.dtype)
-            dark, gain = whole.dark[None, :, self.bands], whole.gain[None, :, self.bands]
-            self.calibration = LineCalibration(dark, gain, gain.shape[1:], self.dtype)
-            bad |= np.isnan(gain[0]).any(axis=1)
+            self.calibration = whole.of_bands(self.bands)
+            bad |= np.isnan(self.calibration.gain).any(axis=1)
+            if foreground_band is not None and not bad.any():
+                self.band = slice(foreground_band, foreground_band + 1)
+                self.band_calibration = whole.of_bands(self.bands[self.band])
         self.bad_columns = np.flatnonzero(bad)
 
     def match(self, lines: Array) -> CubeImage:
@@ -83,19 +89,25 @@ class LineReader:
                 f"{lines.shape[1:]}. Call flush() before a scan of another shape."
             )
 
-    def read(self, lines: Array, start: int) -> Strip:
-        """Return the strip for some lines. It may share their memory."""
-        may_lack_any = lines.dtype.kind == "f" or len(self.bad_columns) == lines.shape[1]
+    def read(self, lines: Array, start: int) -> tuple[Strip, Store | None]:
+        """Return the strip for some lines, which may share their memory.
+
+        If one band finds the foreground, the belt need not be calibrated in the others. Every band
+        of the strip then holds that one, and the function that is returned gives true spectra.
+        """
         if not self.takes_all:
             lines = lines.take(self.bands, axis=2)
+        state = np.zeros(lines.shape[:2], np.uint8)
         if self.calibration is None:
             values = np.ascontiguousarray(lines, self.dtype)
-        else:
+        elif self.band_calibration is None or lines.dtype != np.uint16:
             values = self.calibration(lines)
-        if may_lack_any:
-            return self.image.as_strip(values, start)
+        else:
+            values = np.broadcast_to(self.band_calibration(lines[..., self.band]), lines.shape)
+            return Strip(values, state, start), partial(self.calibration.into_table, lines)
+        if lines.dtype.kind == "f" or len(self.bad_columns) == lines.shape[1]:
+            return self.image.as_strip(values, start), None
         # Counts can be missing only where a reference is bad.
-        state = np.zeros(values.shape[:2], np.uint8)
         if len(bad := self.bad_columns):
             values[:, bad], state[:, bad], _ = self.image.as_strip(values.take(bad, 1), start)
-        return Strip(read_only(values), state, start)
+        return Strip(read_only(values), state, start), None

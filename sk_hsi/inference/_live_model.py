@@ -103,6 +103,7 @@ class LiveModel:
                 "Train it with an ObjectFinder or a BackgroundRemover before the classifier."
             )
         self.finder = finders[0]
+        self.foreground_band = None if self.finder else self.steps[0]._foreground_band()
         # An OpenSetClassifier judges the spectra that reach these steps.
         self.judged = {n for wrapper, n in self.wrappers if isinstance(wrapper, OpenSetClassifier)}
         self.by_object = any(isinstance(one, ObjectClassifier) for one, _ in self.wrappers)

@@ -5,6 +5,8 @@ known to reach the outside and so may be a hole. It holds whole regions with all
 holes, which is what a step needs to separate objects as it would on the whole scan.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,9 @@ import numpy as np
 from .._utils._threads import kernel
 from ..core._blocks import Array, read_only
 from ..core._image import NO_DATA, Strip
+
+# Writes spectra to the rows of a table that a plane of slots gives, in which -1 is none.
+Store = Callable[[Array, Array], None]
 
 NONE = -1
 # A bit beside those of a pixel's state: it lies on the scan's border, or where a clump was cut.
@@ -63,6 +68,7 @@ def _extend(
     above: Array,
     cut: Array,
     links: Array,
+    levels: Array,
     free: Array,
     slots: Array,
 ) -> tuple[int, Array]:
@@ -82,6 +88,7 @@ def _extend(
             slot = own[col] = free[len(free) - n_taken]
             links[slot, ROW], links[slot, COL], links[slot, STATE] = row, col, state[line, col]
             links[slot, NEXT], links[slot, PARENT], links[slot, TAIL] = NONE, slot, slot
+            levels[slot] = plane[line, col]
             if cut[col] or col == 0 or col == n_cols - 1:
                 links[slot, STATE] |= AT_BORDER
             if root == NONE:
@@ -119,13 +126,12 @@ def _extend(
 
 
 @kernel
-def _store(slots: Array, values: Array, plane: Array, spectra: Array, levels: Array) -> None:
+def _store(values: Array, slots: Array, table: Array) -> None:
     for line, col in np.ndindex(slots.shape):
         slot = slots[line, col]
         if slot != NONE:
-            levels[slot] = plane[line, col]
             for band in range(values.shape[2]):
-                spectra[slot, band] = values[line, col, band]
+                table[slot, band] = values[line, col, band]
 
 
 @kernel
@@ -198,18 +204,22 @@ class Tracker:
         free = np.concatenate([np.arange(old, new)[::-1], self.free[: self.n_free]])
         self.free, self.n_free = np.resize(free, new), len(free)
 
-    def add(self, strip: Strip, plane: Array) -> None:
-        """Take the next lines, of which ``plane`` is above 0 in the foreground."""
+    def add(self, strip: Strip, plane: Array, store: Store | None = None) -> None:
+        """Take the next lines, of which ``plane`` is above 0 in the foreground.
+
+        If given, ``store`` writes the spectra of the held pixels, in place of those of the strip.
+        """
         if not len(self.links):
             self._open(strip, plane)
         if self.n_free < plane.size:
             self._make_room(plane.size)
         slots, free = np.empty(plane.shape, np.int64), self.free[: self.n_free]
         lines = plane, strip.state, strip.start, self.max_length
-        n_taken, ended = _extend(*lines, self.above, self.cut, self.links, free, slots)
+        n_taken, ended = _extend(*lines, self.above, self.cut, self.links, self.levels, free, slots)
         self.n_free -= n_taken
         if n_taken:
-            _store(slots, read_only(strip.values), plane, self.spectra, self.levels)
+            store = store or partial(_store, read_only(strip.values))
+            store(slots, self.spectra)
         if len(ended):
             self.ended.append(ended)
 

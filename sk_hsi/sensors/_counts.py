@@ -30,6 +30,16 @@ def _scale_lines(counts: Array, dark: Array, gain: Array, out: Array) -> None:
             result[k] = (out.dtype.type(line[k]) - dark[k]) * gain[k]
 
 
+@kernel
+def _scale_chosen(counts: Array, dark: Array, gain: Array, rows: Array, out: Array) -> None:
+    for line, col in np.ndindex(rows.shape):
+        row = rows[line, col]
+        if row >= 0:
+            for band in range(counts.shape[2]):
+                value = out.dtype.type(counts[line, col, band])
+                out[row, band] = (value - dark[col, band]) * gain[col, band]
+
+
 class LineCalibration:
     """The references of a line-scan camera, ready for one block of lines after another.
 
@@ -56,6 +66,15 @@ class LineCalibration:
         out = np.empty(lines.shape, self.gain.dtype)
         _scale_lines(lines, self.dark.reshape(-1), self.gain.reshape(-1), out)
         return out.reshape(counts.shape)
+
+    def of_bands(self, bands: Array) -> "LineCalibration":
+        """Return the calibration for lines that hold only these bands."""
+        dark, gain = self.dark[None, :, bands], self.gain[None, :, bands]
+        return LineCalibration(dark, gain, gain.shape[1:], gain.dtype)
+
+    def into_table(self, counts: Array, rows: Array, out: Array) -> None:
+        """Calibrate only the pixels for which ``rows`` gives a row of ``out``, and not -1."""
+        _scale_chosen(read_only(np.ascontiguousarray(counts)), self.dark, self.gain, rows, out)
 
 
 class CalibratedLines:
