@@ -111,7 +111,7 @@ class LiveModel:
         inner, first = self.wrappers[0] if self.wrappers else (None, 0)
         self.takes_means = isinstance(inner, ObjectMean)
         # From this step on, the runner takes over: no later one masks or needs a pixel's place.
-        if self.takes_means:
+        if isinstance(inner, ObjectMean):
             self.n_own = first + inner.n_leading_
         else:
             own = [n + 1 for n, step in enumerate(self.steps) if isinstance(step, Step)]

@@ -215,6 +215,18 @@ def test_a_saved_model_takes_its_bands_from_a_wider_camera(tmp_path):
     pd.testing.assert_frame_equal(from_cube, live.drop(columns="after"))
 
 
+def test_classes_that_are_text_in_a_tall_block(training, belt):
+    names = np.array(["", "almond", "hazel", "pecan"])
+    model = make_pipeline(finder(), unknown(vote())).fit(training[0], names[training[1]])
+    # In double precision and the order of an ENVI file, and far too tall for one batch.
+    scan = np.tile(reflectance(*belt).read(), (70, 1, 1)).astype(float)
+    live = hsi.LineScanSorter(model).push(scan.transpose(0, 2, 1).copy().transpose(0, 2, 1))
+    labels = hsi.predict_map(model, scan)
+    whole = hsi.object_table(labels).merge(live, on=["top", "left", "pixels"])
+    assert len(whole) == len(live) > 300
+    assert whole["label_x"].tolist() == whole["label_y"].tolist() == whole["name"].tolist()
+
+
 def test_a_jam_is_cut_and_takes_no_more_memory(drawn_models):
     sorter = hsi.LineScanSorter(drawn_models[0], max_length=50)
     jam = np.tile(PALETTE[1], (10, 200, 1))
