@@ -34,7 +34,7 @@ from ..core._sklearn import HasMethods, Interval, StrOptions, fit_context
 from ..core._stock import steps_before
 from ..core._tags import ImageTags, image_tags
 from ..core._training import fit_model
-from ..core._validation import check_table, without_masked
+from ..core._validation import check_table
 from ..core._walk import prediction_steps, walk
 from ._judged import (
     ObjectScores,
@@ -107,6 +107,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
         "false_alarm_rate": [Interval(Real, 0, 1, closed="neither")],
         "shrinkage": [StrOptions({"auto"}), Interval(Real, 0, 1, closed="right")],
     }
+    threshold_: float
 
     def __init__(
         self, estimator: Any, *, false_alarm_rate: float = 0.01, shrinkage: str | float = "auto"
@@ -168,15 +169,17 @@ class OpenSetClassifier(MetaEstimatorMixin, Classifier):
         fit_params = {**group_params(self.estimator, groups), **fit_params}
         self.estimator_ = fit_model(clone(self.estimator), X, column_or_1d(y), **fit_params)
         self.by_object_ = object_classifier(self.estimator_) is not None
-        groups = np.zeros(len(table)) if groups is None else without_masked(X, groups)[1]
-        groups = pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]
+        units = np.zeros(len(table), int)
+        if groups is not None:
+            units = pd.factorize(column_or_1d(groups), use_na_sentinel=False)[0]
+            units = units[~X.masked] if isinstance(X, Pixels) else units
         if self.by_object_:
             pixels = as_images(self, table)
-            self._fit_distance(*training_objects(self.estimator_, pixels, numbers, groups))
+            self._fit_distance(*training_objects(self.estimator_, pixels, numbers, units))
             if pd.Series(pixels.image).groupby(numbers).nunique().max() == 1:
                 self.threshold_ = with_unseen_batches(self.threshold_, self.centres_)
         else:
-            self._fit_distance(*training_rows(self.estimator_, table, numbers, groups))
+            self._fit_distance(*training_rows(self.estimator_, table, numbers, units))
         self.classes_, self.unknown_label_ = with_unknown(np.asarray(self.estimator_.classes_))
         return self
 

@@ -102,7 +102,8 @@ def _windows(steps: list[Any], X: Pixels, classes: Array) -> Callable[[Any], Pix
     whole_lines = any(map(_needs_whole_lines, steps))
     order, covered = np.random.default_rng(0).permutation(len(X)), np.zeros(len(X), bool)
     order = order[np.argsort(turns(classes[order]), kind="stable")]
-    found, places = [], []
+    found: list[tuple[Image, Strip, Array]] = []
+    places = []
     while len(found) < N_WINDOWS and not covered.all():
         centre = order[~covered[order]][0]
         image = X.images[int(X.image[centre])]
