@@ -1,6 +1,5 @@
 """From a camera's lines to strips in a model's bands."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,20 +52,18 @@ class LineReader:
         # Only what it says of the bands is kept, so that a tall block is not.
         self.like = first.with_data(np.zeros((1, *self.line_shape), self.dtype))
         self.image = self.match(first.read(0, CHECKED_LINES))
-        n_cols, n_bands = self.line_shape
         self.bands = camera_bands(self.image)
-        self.takes_all = np.array_equal(self.bands, np.arange(n_bands))
+        self.takes_all = np.array_equal(self.bands, np.arange(first.shape[2]))
+        self.has_bad_bands = not self.image.cube.good_bands[self.image.bands].all()
+        self.band = None if foreground_band is None else np.array([foreground_band])
         self.calibration: LineCalibration | None = None
-        self.band_calibration: LineCalibration | None = None
-        bad = np.full(n_cols, not self.image.cube.good_bands[self.image.bands].all())
         if calibrator is not None:
             whole = calibrator._for_lines(self.line_shape, dtype=self.dtype)
-            self.calibration = whole.of_bands(self.bands)
-            bad |= np.isnan(self.calibration.gain).any(axis=1)
-            if foreground_band is not None and not bad.any():
-                self.band = slice(foreground_band, foreground_band + 1)
-                self.band_calibration = whole.of_bands(self.bands[self.band])
-        self.bad_columns = np.flatnonzero(bad)
+            self.calibration = own = whole.take(self.bands, axis=2)
+            self.bad_columns = np.flatnonzero(np.isnan(own.gain).any(axis=1))
+            self.in_bad_columns = own.take(self.bad_columns, axis=1)
+            if self.band is not None:
+                self.in_band = own.take(self.band, axis=2)
 
     def match(self, lines: Array) -> CubeImage:
         """Return some lines as `predict_map` would take them, or refuse them as it would."""
@@ -97,17 +94,26 @@ class LineReader:
         """
         if not self.takes_all:
             lines = lines.take(self.bands, axis=2)
-        state = np.zeros(lines.shape[:2], np.uint8)
         if self.calibration is None:
-            values = np.ascontiguousarray(lines, self.dtype)
-        elif self.band_calibration is None or lines.dtype != np.uint16:
-            values = self.calibration(lines)
-        else:
-            values = np.broadcast_to(self.band_calibration(lines[..., self.band]), lines.shape)
-            return Strip(values, state, start), partial(self.calibration.into_table, lines)
-        if lines.dtype.kind == "f" or len(self.bad_columns) == lines.shape[1]:
-            return self.image.as_strip(values, start), None
+            return self.image.as_strip(np.ascontiguousarray(lines, self.dtype), start), None
+        if lines.dtype.kind == "f" or self.has_bad_bands:
+            return self.image.as_strip(self.calibration(lines), start), None
         # Counts can be missing only where a reference is bad.
-        if len(bad := self.bad_columns):
-            values[:, bad], state[:, bad], _ = self.image.as_strip(values.take(bad, 1), start)
-        return Strip(read_only(values), state, start), None
+        calibration, bad = self.calibration, self.bad_columns
+        band = self.band if lines.dtype == np.uint16 else None
+        values = calibration(lines) if band is None else self.in_band(lines.take(band, axis=2))
+        state = np.zeros(lines.shape[:2], np.uint8)
+        if len(bad):
+            filled = self.image.as_strip(self.in_bad_columns(lines.take(bad, axis=1)), start)
+            values[:, bad] = filled.values if band is None else filled.values[..., band]
+            state[:, bad] = filled.state
+        if band is None:
+            return Strip(read_only(values), state, start), None
+
+        def store(slots: Array, spectra: Array) -> None:
+            calibration.into_table(lines, slots, spectra)
+            if len(bad):
+                own = slots[:, bad]
+                spectra[own[own >= 0]] = filled.values[own >= 0]
+
+        return Strip(np.broadcast_to(values, lines.shape), state, start), store

@@ -67,9 +67,9 @@ class LineCalibration:
         _scale_lines(lines, self.dark.reshape(-1), self.gain.reshape(-1), out)
         return out.reshape(counts.shape)
 
-    def of_bands(self, bands: Array) -> "LineCalibration":
-        """Return the calibration for lines that hold only these bands."""
-        dark, gain = self.dark[None, :, bands], self.gain[None, :, bands]
+    def take(self, chosen: Array, axis: int) -> "LineCalibration":
+        """Return the calibration for lines of only some columns (axis 1) or bands (axis 2)."""
+        dark, gain = self.dark[None].take(chosen, axis), self.gain[None].take(chosen, axis)
         return LineCalibration(dark, gain, gain.shape[1:], gain.dtype)
 
     def into_table(self, counts: Array, rows: Array, out: Array) -> None:

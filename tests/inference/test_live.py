@@ -184,11 +184,12 @@ def test_each_kind_of_model(name, training, belt):
         assert (rejected == (live["name"] == "unknown")).all()
 
 
-def test_bad_elements_and_bands_of_the_references(model, belt):
+@pytest.mark.parametrize("dtype", ["uint16", "int32", "float32"])
+def test_bad_elements_and_bands_of_the_references(model, belt, dtype):
     raw, white, dark = (array.copy() for array in belt)
-    for bad in (np.s_[:, 10:20, 3], np.s_[:, 30], np.s_[:, :, 9]):
+    for bad in (np.s_[:, 10:20, model[0].band_], np.s_[:, 30], np.s_[:, :, 9]):
         white[bad] = dark[bad]
-        live = sort(hsi.LineScanSorter(model, white, dark), raw, [3])
+        live = sort(hsi.LineScanSorter(model, white, dark), raw.astype(dtype), [3])
         assert_same_objects(live, model, reflectance(raw, white, dark))
 
 
