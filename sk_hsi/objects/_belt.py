@@ -126,24 +126,33 @@ def fit_belt(samples: list[BeltSample], *, by_column: bool, drift: bool) -> Belt
 def _contrast(
     spectra: Array, shapes: Array, limits: Array, whitening: Array, growth: Array, out: Array
 ) -> None:
-    n_ranges = spectra.shape[2]
-    residual = np.empty(n_ranges, np.float32)
-    for line, col in np.ndindex(out.shape):
-        own = col if len(shapes) > 1 else 0
-        along = squares = np.float32(0)
-        for i in range(n_ranges):
-            along += spectra[line, col, i] * shapes[own, i]
-        for i in range(n_ranges):
-            residual[i] = spectra[line, col, i] - along * shapes[own, i]
-        light = min(max(along, np.float32(0)), limits[own, 0] + limits[own, 2])
-        for axis in range(n_ranges):
-            score = np.float32(0)
+    n_lines, n_cols, n_ranges = spectra.shape
+    # With the columns last, the loops over the axes vectorise.
+    residual = np.empty((n_ranges, n_cols), np.float32)
+    work = np.empty((4, n_cols), np.float32)
+    light, noise, score, squares = work[0], work[1], work[2], work[3]
+    for line in range(n_lines):
+        for col in range(n_cols):
+            own, along = col if len(shapes) > 1 else 0, np.float32(0)
             for i in range(n_ranges):
-                score += whitening[axis, i] * residual[i]
-            squares += score * score / (limits[own, 3] ** 2 + growth[axis] * light * light)
-        excess = along - limits[own, 0]
-        brightness = max(-excess / limits[own, 1], excess / limits[own, 2])
-        out[line, col] = max(np.sqrt(squares), brightness)
+                along += spectra[line, col, i] * shapes[own, i]
+            for i in range(n_ranges):
+                residual[i, col] = spectra[line, col, i] - along * shapes[own, i]
+            size, below, above = limits[own, 0], limits[own, 1], limits[own, 2]
+            out[line, col] = max((size - along) / below, (along - size) / above)
+            light[col], noise[col] = min(max(along, 0), size + above) ** 2, limits[own, 3] ** 2
+        squares[:] = 0
+        for axis in range(n_ranges):
+            score[:] = 0
+            for i in range(n_ranges):
+                weight, part = whitening[axis, i], residual[i]
+                for col in range(n_cols):
+                    score[col] += weight * part[col]
+            rate = growth[axis]
+            for col in range(n_cols):
+                squares[col] += score[col] * score[col] / (noise[col] + rate * light[col])
+        for col in range(n_cols):
+            out[line, col] = max(out[line, col], np.sqrt(squares[col]))
 
 
 def contrast(strip: Strip, belt: Belt, light: Array | None = None) -> Array:

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
@@ -21,8 +22,15 @@ from ._splitting import separate
 
 MIN_SIZE = 8
 MAX_IMAGES = 24
-# An image with less bare belt than this is taken to have none.
-MIN_BELT_SHARE = 0.15
+SAMPLE_ROWS = 2000
+
+
+def _is_cut_out(usable: Array) -> bool:
+    """Tell whether the background is no data already, and the pixels with data are the objects."""
+    if usable.mean() > 0.6:
+        return False
+    areas = np.bincount(connected_regions(usable)[usable])
+    return bool(areas.max() < 0.75 * areas.sum())
 
 
 def _objects_of(image: Image, min_size: int) -> Array:
@@ -35,7 +43,8 @@ def _objects_of(image: Image, min_size: int) -> Array:
     belt = fit_belt([level], by_column=True, drift=False)
     parts = [(contrast(strip, belt, light), strip.usable) for strip in image.strips()]
     plane, usable = map(np.concatenate, zip(*parts, strict=True))
-    return connected_regions(separate(plane - 1, min_size) & usable)
+    plane = usable.astype(np.float32) if _is_cut_out(usable) else plane - 1
+    return connected_regions(separate(plane, min_size) & usable)
 
 
 def find_objects(cube: Any, *, min_size: int = MIN_SIZE) -> Any:
@@ -48,7 +57,7 @@ def find_objects(cube: Any, *, min_size: int = MIN_SIZE) -> Any:
     Parameters
     ----------
     cube : Cube, 3-D array, or a list of either
-        Reflectance or raw counts.
+        Reflectance or raw counts. If the background is no data, the regions with data are split.
     min_size : int, default=8
         Objects of fewer pixels are background.
 
@@ -91,7 +100,8 @@ class ObjectFinder(ForegroundStep):
     This is `find_objects` as a step. The belt is learnt from the whole of the training images,
     without labels, so an empty belt stays empty and whatever is unlike the belt is an object.
     Masked pixels become zeros: later steps ignore them, and `predict_map` gives them the fill
-    value. If the training images show no belt, it warns and masks nothing.
+    value. If the training images show no belt, it warns and masks nothing. It also warns if
+    several classes look like the belt.
 
     Parameters
     ----------
@@ -142,7 +152,7 @@ class ObjectFinder(ForegroundStep):
         images = list(X.touched_images().values())
         chosen = sample_rows(len(images), MAX_IMAGES)
         found = (sample_belt(images[number]) for number in chosen)
-        samples = [sample for sample in found if sample and sample.share >= MIN_BELT_SHARE]
+        samples = [sample for sample in found if sample and sample.is_belt]
         self.belts_: dict[int, tuple[Array, ...]] = {}
         if not samples:
             warnings.warn(
@@ -157,6 +167,24 @@ class ObjectFinder(ForegroundStep):
             own = [sample for sample in samples if len(sample.spectra) == width]
             if 2 * len(own) > len(samples):
                 self.belts_[width] = tuple(fit_belt(own, by_column=True, drift=True))
+        n_pixels = sum(image.shape[0] * image.shape[1] for image in images)
+        # Labels on every pixel are those of whole trays, belt included.
+        if y is not None and len(X) < 0.9 * n_pixels:
+            self._check_classes(X, np.asarray(y))
+
+    def _check_classes(self, X: Pixels, y: Array) -> None:
+        """Warn if several classes look like the belt, as in a landscape. One may be the belt."""
+        rows = sample_rows(len(X), SAMPLE_ROWS)
+        if y.ndim != 1 or y.dtype.kind == "f":
+            return
+        column = Strip(np.asarray(X[rows])[:, None], np.zeros((len(rows), 1), np.uint8), 0)
+        is_belt = pd.Series(contrast(column, Belt(*self.belts_[0]))[:, 0] <= 1)
+        if (n_lost := (is_belt.groupby(y[rows]).mean() > 0.5).sum()) > 1:
+            warnings.warn(
+                f"ObjectFinder takes most pixels of {n_lost} classes for the belt, and masks "
+                "them. If the images show no belt or tray, as in land cover, leave it out.",
+                stacklevel=1,
+            )
 
     def _foreground(self, strip: Strip) -> Array:
         if not self.belts_:

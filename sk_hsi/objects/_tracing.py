@@ -7,15 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from ..core._blocks import Array
 
 N_CANDIDATES = 48
 # Two spectra are alike if they differ by this share of their length, beyond the noise.
-ALIKE = 0.04
+ALIKE = 0.02
 # How far the belt's brightness strays from the fitted light, as a share.
 STRAY = 0.25
+# What runs across an image is no belt if it covers less than this share of it, or if the shape of
+# its spectrum changes from column to column by more than this angle, beyond the noise.
+LEAST_SHARE, MOST_ANGLE = 0.15, 0.04
 
 
 class BeltSample(NamedTuple):
@@ -26,7 +30,7 @@ class BeltSample(NamedTuple):
     pixels: Array  # (n, ranges): pixels of bare belt
     lines: Array  # (n,)
     columns: Array  # (n,)
-    share: float  # Of the pixels with data, those of bare belt
+    is_belt: bool  # Whether it is common and even enough to be one
     brightest: float
 
 
@@ -44,7 +48,7 @@ def _noise(spectra: Array) -> float:
     """Return the length of a pixel's noise, from steps down the columns, which have no stripes."""
     steps = length(np.diff(spectra, axis=0))
     steps = steps[np.isfinite(steps)]
-    return float(np.quantile(steps, 0.25)) / np.sqrt(2) if len(steps) > 20 else 0.0
+    return float(np.quantile(steps, 0.15)) / np.sqrt(2) if len(steps) > 20 else 0.0
 
 
 def _unlikeness(some: Array, others: Array, noise: float) -> Array:
@@ -66,7 +70,7 @@ def _cheapest_path(columns: list[Array], noise: float) -> Array:
         if number == 0:
             total = cost
         else:
-            jumps = (_unlikeness(own, candidates[-1], noise) - 1).clip(0, 8)
+            jumps = (_unlikeness(own, candidates[-1], noise) / 2 - 1).clip(0, 8)
             ways = total + jumps * len(columns) / 32
             links.append(ways.argmin(axis=1))
             total = cost + ways.min(axis=1)
@@ -120,5 +124,8 @@ def trace_belt(spectra: Array, lines: Array) -> BeltSample:
         belt = column_medians(levelled, bare)
     line, col = bare.nonzero()
     brightest = float(np.quantile(length(spectra[usable]), 0.99))
-    share = bare.sum() / usable.sum()
-    return BeltSample(belt, light, spectra[line, col], lines[line], col, share, brightest)
+    shapes = direction(ndimage.median_filter(belt, (5, 1)))
+    angle = np.median(length(shapes - direction(np.median(shapes, axis=0))))
+    is_even = (angle - MOST_ANGLE) * np.median(length(belt)) <= noise / 2
+    is_belt = bool(is_even and bare.sum() >= LEAST_SHARE * usable.sum())
+    return BeltSample(belt, light, spectra[line, col], lines[line], col, is_belt, brightest)
