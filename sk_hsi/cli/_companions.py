@@ -117,7 +117,7 @@ def _our_table(path: Path) -> list[Path]:
 def check_table_is_ours(path: Path) -> None:
     """Refuse to replace a table of objects that the user may have filled in."""
     try:
-        is_ours = not path.is_file() or _our_table(path)
+        is_ours = not path.is_file() or bool(_our_table(path))
     except UnicodeDecodeError:
         is_ours = False
     if not is_ours:

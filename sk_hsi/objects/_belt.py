@@ -140,7 +140,8 @@ def _contrast(
                 residual[i, col] = spectra[line, col, i] - along * shapes[own, i]
             size, below, above = limits[own, 0], limits[own, 1], limits[own, 2]
             out[line, col] = max((size - along) / below, (along - size) / above)
-            light[col], noise[col] = min(max(along, 0), size + above) ** 2, limits[own, 3] ** 2
+            light[col] = np.minimum(np.maximum(along, 0), size + above) ** 2
+            noise[col] = limits[own, 3] ** 2
         squares[:] = 0
         for axis in range(n_ranges):
             score[:] = 0

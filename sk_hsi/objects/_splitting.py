@@ -85,7 +85,7 @@ def _height(mask: Array, contrast: Array) -> Array:
 
 def _necks(parts: Array, height: Array) -> list[tuple[float, int, int]]:
     """List the places where two parts meet, from the highest down."""
-    found = []
+    found: list[tuple[float, int, int]] = []
     for here, there in PAIRS:
         meet = (parts[here] != parts[there]) & (parts[here] > 0) & (parts[there] > 0)
         level = np.minimum(height[here][meet], height[there][meet])

@@ -62,7 +62,8 @@ def _cheapest_path(columns: list[Array], noise: float) -> Array:
 
     The belt is common in its column, above all at the ends, and changes little to the next one.
     """
-    candidates, links = [], []
+    candidates: list[Array] = []
+    links = []
     for number, column in enumerate(columns):
         own = column[np.unique(np.linspace(0, len(column) - 1, N_CANDIDATES).astype(int))]
         alike = _unlikeness(own, own, noise) < 1
