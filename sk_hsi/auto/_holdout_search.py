@@ -24,7 +24,7 @@ from ..model_selection import cross_val_report
 from ..model_selection._cap import cap_rows, group_limit
 from ._comparison import Comparison
 from ._holdout_split import held_out_rows
-from ._objects import for_objects, objects_under
+from ._objects import for_objects, objects_under, with_objects_apart
 from ._outcome import SearchOutcome
 
 MAX_CLASSES = 1000
@@ -189,6 +189,7 @@ def holdout_search(
         winner, added = for_objects(winner, found.whole)
         tested = trained(winner, train) if added else tested
         search_notes += added
+        X = with_objects_apart(X, test) if found.whole else X
     # Frozen, so that the model that is tested has seen the search's rows alone.
     accuracy = cross_val_report(
         FrozenEstimator(tested), X, y, cv=[(train, test)], groups=groups, class_names=class_names

@@ -1,12 +1,13 @@
 """What a search does differently when the labels lie on objects on a belt or a tray."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from imblearn.pipeline import Pipeline
 from scipy.ndimage import distance_transform_cdt
+from scipy.spatial import KDTree
 from sklearn.base import clone
 
 from ..classifiers._wrapper import one_row_each
@@ -14,7 +15,7 @@ from ..core._blocks import Array
 from ..core._groups import connected_regions
 from ..core._image import MASKED, NO_DATA, is_usable
 from ..core._pixels import Pixels
-from ..core._positions import rows_by_image
+from ..core._positions import objects_of, rows_by_image
 from ..core._tags import image_tags
 from ..core._walk import active_steps, walk
 from ..metrics._accuracy import commonest
@@ -83,6 +84,23 @@ def _found_objects(X: Pixels) -> tuple[Array, Array, float]:
         n_belt += np.count_nonzero(state & MASKED)
         n_pixels += np.count_nonzero(state & NO_DATA == 0)
     return ids, depths, (n_belt - np.sum(ids < 0)) / max(n_pixels - len(X), 1)
+
+
+def with_objects_apart(X: Pixels, rows: Array) -> Pixels:
+    """Among some rows, divide each labelled region between the objects that are found in it.
+
+    A mask shows objects that touch as one region. A region in which none is found stays one object.
+    """
+    regions, own = objects_of(X), X[rows]
+    ids, places = _found_objects(own)[0], np.column_stack([own.row, own.col])
+    # A few pixels of a neighbour make no object.
+    is_found = (ids >= 0) & _is_commonest(ids, regions[rows])
+    first_new = regions.max() + 1
+    for members in pd.Series(ids).groupby(regions[rows]).indices.values():
+        if len(found := members[is_found[members]]):
+            nearest = KDTree(places[found]).query(places[members])[1]
+            regions[rows[members]] = first_new + ids[found[nearest]]
+    return replace(X, objects=regions)
 
 
 def _least_share(marked: Array, y: Array) -> float:

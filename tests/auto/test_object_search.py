@@ -28,6 +28,15 @@ def test_means_and_votes_are_compared_by_object_on_whole_trays(nuts, outcome):
     assert outcome.accuracy.by_object.support.sum() == 6 * len(set(X.image[outcome.test]))
 
 
+def test_objects_that_touch_in_a_mask_are_counted_one_by_one():
+    made = hsi.make_trays(9, touching=0.8, random_state=0, **SMALL)
+    X, y, _ = hsi.labelled_pixels(made.cubes, [np.array(mask) for mask in made.labels])
+    outcome = hsi.holdout_search(X, y, space=BAYES)
+    n_nuts = 6 * len(set(X.image[outcome.test]))
+    assert len(set(X.objects[outcome.test])) < n_nuts
+    assert outcome.accuracy.by_object.support.sum() == n_nuts
+
+
 @pytest.mark.parametrize("space", [None, BAYES])
 def test_the_belt_and_foreign_bodies_get_no_variety(nuts, outcome, space):
     model = (hsi.holdout_search(*nuts[:2], space=space) if space else outcome).model
