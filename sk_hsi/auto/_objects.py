@@ -1,5 +1,6 @@
 """What a search does differently when the labels lie on objects on a belt or a tray."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,7 +72,10 @@ def _is_commonest(ids: Array, values: Array) -> Array:
 
 def _found_objects(X: Pixels) -> tuple[Array, Array, float]:
     """Return each row's object and distance from its edge, and the belt's share of the rest."""
-    found = ObjectFinder().fit_transform(one_row_each(X))
+    with warnings.catch_warnings():
+        # That a scene has no belt is an answer here, not a fault.
+        warnings.simplefilter("ignore", UserWarning)
+        found = ObjectFinder().fit_transform(one_row_each(X))
     ids, depths = np.empty(len(X), int), np.empty(len(X))
     n_objects, n_belt, n_pixels = 0, 0, 0
     for rows in rows_by_image(X):
@@ -81,8 +85,8 @@ def _found_objects(X: Pixels) -> tuple[Array, Array, float]:
         ids[rows] = np.where(regions[places], regions[places] + n_objects, -1)
         depths[rows] = distance_transform_cdt(np.pad(regions > 0, 1))[1:-1, 1:-1][places]
         n_objects += regions.max()
-        n_belt += np.count_nonzero(state & MASKED)
-        n_pixels += np.count_nonzero(state & NO_DATA == 0)
+        n_belt += int(np.count_nonzero(state & MASKED))
+        n_pixels += int(np.count_nonzero(state & NO_DATA == 0))
     return ids, depths, (n_belt - np.sum(ids < 0)) / max(n_pixels - len(X), 1)
 
 

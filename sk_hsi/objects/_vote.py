@@ -92,7 +92,7 @@ class ObjectClassifier(ImageClassifier):
         self.objects = objects
         self.image_shape = image_shape
 
-    def object_table(self, cubes: Any) -> pd.DataFrame:
+    def object_table(self, cubes: Any, *, spectra: bool = False) -> pd.DataFrame:
         """List the objects with their class and its mean probability.
 
         Parameters
@@ -100,6 +100,8 @@ class ObjectClassifier(ImageClassifier):
         cubes : Cube, 3-D array, a list of either, or Pixels
             `Pixels` stand for the whole of their images. As the last step of a pipeline, it takes
             ``pipeline[:-1].transform(to_pixels(cubes))``.
+        spectra : bool, default=False
+            Add each object's mean spectrum in its cube.
 
         Returns
         -------
@@ -113,9 +115,8 @@ class ObjectClassifier(ImageClassifier):
         for number, evidence in images.items():
             ids, _, shares = self._survey(evidence)
             winners, confidence = shares.argmax(axis=1)[ids], shares.max(axis=1)[ids]
-            tables.append(
-                object_table(winners, objects=ids, confidence=confidence, fill=None, image=number)
-            )
+            options = {"objects": ids, "confidence": confidence, "fill": None, "image": number}
+            tables.append(object_table(winners, evidence.cube, spectra=spectra, **options))
         table = pd.concat(tables, ignore_index=True)
         return table.assign(label=self.classes_[table["label"]])
 
