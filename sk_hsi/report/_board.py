@@ -15,6 +15,7 @@ from .._utils._text import short_name
 from ..core._blocks import Array
 from ..core._pixelwise import Pixelwise
 from ..core._walk import active_steps, is_skipped
+from ..model_selection._masked_scores import accuracy_with_masks
 
 # More values of a number than this are put into ranges.
 MAX_VALUES, N_RANGES = 8, 4
@@ -102,6 +103,7 @@ class Board:
         if scoring is None and is_classifier(search.estimator):
             scoring = "accuracy"
         name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "")
+        name = "accuracy" if scoring is accuracy_with_masks else name
         self.metric = name.replace("_", " ").strip() if name.isidentifier() else "score"
         self.is_share = "accuracy" in self.metric
         folds = np.array([results[f"split{i}_test_{key}"] for i in range(search.n_splits_)], float)

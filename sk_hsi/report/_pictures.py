@@ -21,7 +21,7 @@ from ..core._walk import prediction_steps
 from ..objects import OpenSetClassifier
 from ._classes import SignatureDisplay
 from ._maps import false_colour, paint
-from ._reliance import measure_reliance
+from ._reliance import LEAST_CHANGE, measure_reliance
 
 # Images are shown until there are this many, or they have this many pixels in all.
 MAX_IMAGES, MAX_PIXELS = 6, 4_000_000
@@ -178,6 +178,7 @@ class RelianceChart(NamedTuple):
 
     url: str
     strongest: list[str]
+    of_lead: bool
 
 
 def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceChart | None:
@@ -187,7 +188,7 @@ def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceCh
 
     if model is None or (found := measure_reliance(model, X, y, images)) is None:
         return None
-    axis, in_nanometres, spectrum, ranges, changes = found
+    axis, in_nanometres, spectrum, ranges, changes, of_lead = found
     figure = Figure((9.6, 2.9))
     axes = figure.add_axes((0.08, 0.17, 0.9, 0.79))
     step, top = np.median(np.diff(axis)) if len(axis) > 1 else 1, max(changes.max(), 0.01)
@@ -199,13 +200,14 @@ def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceCh
     height = (spectrum - spectrum.min()) / (np.ptp(spectrum) or 1)
     axes.plot(axis, top * (0.1 + 0.9 * height), color="0.35", linewidth=1, label="Mean spectrum")
     axes.legend(frameon=False, loc="upper right", borderaxespad=0, labelcolor="0.3")
-    axes.set(xlabel="Wavelength (nm)" if in_nanometres else "Band", ylabel="Decisions changed")
+    axes.set_xlabel("Wavelength (nm)" if in_nanometres else "Band")
+    axes.set_ylabel("Lead changed" if of_lead else "Decisions changed")
     axes.set_ylim(0, 1.15 * top)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     strongest = []
     for number in np.argsort(-changes, kind="stable")[:3]:
-        if changes[number] >= max(changes.max() / 4, 0.001):
+        if changes[number] >= max(changes.max() / 4, LEAST_CHANGE):
             ends = " to ".join(dict.fromkeys(f"{end:.0f}" for end in axis[ranges[number][[0, -1]]]))
             noun = "bands" if len(ranges[number]) > 1 else "band"
             strongest.append(f"{ends} nm" if in_nanometres else f"{noun} {ends}")
-    return RelianceChart(_finished(axes), strongest)
+    return RelianceChart(_finished(axes), strongest, of_lead)

@@ -26,9 +26,12 @@ from ..core._sklearn import take_rows
 from ..core._tags import image_tags
 from ..core._walk import keeps_pixels, may_mask, prediction_steps, walk
 from ..objects import OpenSetClassifier
+from ..objects._vote import ObjectClassifier
 
 N_RANGES = 20
 N_ROWS = 400
+# A smaller share of the decisions counts as no change.
+LEAST_CHANGE = 0.001
 # A model that uses the image gets this many square windows, of this side.
 N_WINDOWS, SIDE = 6, 20
 
@@ -43,6 +46,8 @@ class Reliance(NamedTuple):
     # The places on the axis that make each range.
     ranges: list[Array]
     changes: Array
+    # Whether the changes are of the winning class's lead, because no decision changed.
+    of_lead: bool = False
 
 
 class _NoStep(ImageFilter):
@@ -151,6 +156,30 @@ def _evidence(steps: list[Any], X: Any) -> Array:
     return shares
 
 
+def _uses_image(steps: list[Any]) -> bool:
+    parts = (part for step in steps for part in walk(step) if not isinstance(part, PixelwiseStep))
+    return any(image_tags(part).uses_image for part in parts)
+
+
+def _lead_changes(steps: list[Any], table: Any, n_rows: int) -> Array | None:
+    """Return how far each change moves the winning class's lead in score, as a share of it.
+
+    The table holds the sample, and then the sample after each change.
+    """
+    if isinstance(steps[-1], ObjectClassifier):
+        steps = [*steps[:-1], *prediction_steps(steps[-1].estimator_)]
+    if not hasattr(steps[-1], "decision_function") or _uses_image(steps):
+        return None
+    masked, outputs = run_steps(steps, table, ["decision_function"])
+    if masked.any():
+        return None
+    scores = outputs[0] if outputs[0].ndim == 2 else np.outer(outputs[0], [0, 1])
+    scores, rows = scores.reshape(-1, n_rows, scores.shape[1]), np.arange(n_rows)
+    second, first = scores[0].argsort(axis=1)[:, -2:].T
+    leads = scores[:, rows, first] - scores[:, rows, second]
+    return abs(leads[1:] - leads[0]).sum(axis=1) / (leads[0].sum() or 1)
+
+
 def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) -> Reliance | None:
     """Take each range of bands out of a sample in turn, and measure how the decisions change.
 
@@ -184,19 +213,21 @@ def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) 
     changes = [np.asarray] + [
         partial(without_range, columns=order[one], sample=sample) for one in ranges
     ]
-    parts = (part for step in steps for part in walk(step) if not isinstance(part, PixelwiseStep))
-    if isinstance(X, Pixels) and any(image_tags(part).uses_image for part in parts):
+    table: Any = np.concatenate([change(sample) for change in changes])
+    if isinstance(X, pd.DataFrame):
+        table = pd.DataFrame(table, columns=X.columns)
+    if isinstance(X, Pixels) and _uses_image(steps):
         rows_after = _windows(steps, X, classes)
         evidence = np.array([_evidence(steps, rows_after(change)) for change in changes])
     else:
-        table: Any = np.concatenate([change(sample) for change in changes])
-        if isinstance(X, pd.DataFrame):
-            table = pd.DataFrame(table, columns=X.columns)
         evidence = _evidence(steps, table).reshape(len(changes), len(sample), -1)
     # A pixel that a change gets masked has lost its decision as well.
     before = evidence[0]
     moved = np.nan_to_num(abs(evidence[1:] - before).sum(axis=2) / 2, nan=1)
     shares = moved[:, ~np.isnan(before[:, 0])].sum(axis=1) / max(np.isfinite(before[:, 0]).sum(), 1)
-    return Reliance(
+    found = Reliance(
         axis[order], wavelengths is not None, sample.mean(axis=0)[order], ranges, shares
     )
+    # Classes that lie far apart keep probabilities of 0 and 1 without any one range.
+    leads = _lead_changes(steps, table, len(sample)) if shares.max() < LEAST_CHANGE else None
+    return found if leads is None else found._replace(changes=leads, of_lead=True)

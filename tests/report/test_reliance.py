@@ -46,6 +46,21 @@ def test_the_telling_range_stands_out(data, model):
     assert strongest(measure_reliance(model.fit(*data), *data, [0])) == [1240, 1250]
 
 
+@pytest.mark.parametrize("by_object", [False, True])
+def test_classes_far_apart_still_show_their_ranges(data, by_object):
+    X, y = data
+    cube, labels = X.images[0].cube.read().copy(), np.zeros((40, 60), int)
+    labels[X.row, X.col] = y
+    cube += 0.1 * (labels == 2)[..., None] * np.isin(NM, [1040, 1050, 1120, 1130])
+    X, y, _ = hsi.labelled_pixels(hsi.Cube(cube, NM), labels)
+    model = LDA(solver="lsqr", shrinkage=0.01)
+    model = make_pipeline(hsi.ObjectFinder(), hsi.ObjectMean(model)) if by_object else model
+    found = measure_reliance(model.fit(X, y), X, y, [0])
+    assert found.of_lead
+    starts = {found.axis[found.ranges[n][0]] for n in np.argsort(found.changes)[-3:]}
+    assert starts == {1040, 1120, 1240}
+
+
 def test_tables(data):
     X, y = np.asarray(data[0]), data[1]
     frame = pd.DataFrame(X, columns=NM.astype(str))
