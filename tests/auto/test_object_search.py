@@ -28,6 +28,11 @@ def test_means_and_votes_are_compared_by_object_on_whole_trays(nuts, outcome):
     assert outcome.accuracy.by_object.support.sum() == 6 * len(set(X.image[outcome.test]))
 
 
+def test_the_report_names_the_score_plainly(nuts, outcome, tmp_path):
+    page = hsi.write_report(tmp_path / "report.html", outcome.search, nuts[0][:9], nuts[1][:9])
+    assert "ranked by accuracy on the same" in page.read_text("utf-8")
+
+
 def test_objects_that_touch_in_a_mask_are_counted_one_by_one():
     made = hsi.make_trays(9, touching=0.8, random_state=0, **SMALL)
     X, y, _ = hsi.labelled_pixels(made.cubes, [np.array(mask) for mask in made.labels])
