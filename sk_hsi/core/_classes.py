@@ -1,7 +1,8 @@
-"""The classes in ``y``, and samples of rows that spare the small ones."""
+"""Whether ``y`` holds classes or values, and samples of rows that spare the small classes."""
 
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,81 @@ from numpy.typing import ArrayLike
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
+from .._utils._advice import AdviceError, Keyword
 from ._blocks import Array, sample_rows
 
 # The name, and among strings the label, of what is none of a model's classes.
 UNKNOWN = "unknown"
+
+Kind = Literal["classes", "values"]
+Target = Literal["auto", "classes", "values"]
+
+# Whole numbers look like codes if there are at most FEW_CODES, or if they count up to at most
+# MAX_CODE and each stands for WELL_REPEATED samples on average.
+FEW_CODES, MAX_CODE, WELL_REPEATED = 4, 25, 5
+CLASS_HEADING = re.compile(r"class|label|code|categor|type|species|variet|cultivar|land.?(cov|use)")
+QUANTITY_HEADING = re.compile(
+    r"%|g/|percent|concentr|content|moisture|protein|(?<![a-z])(pct|ppm|conc|fat|brix)(?![a-z])"
+)
+
+
+class AmbiguousTargetError(AdviceError):
+    """Whole numbers that may be classes or values. The first part states the question."""
+
+
+def check_target(target: object) -> None:
+    if target not in ("auto", "classes", "values"):
+        raise ValueError(f"target must be 'auto', 'classes' or 'values', not {target!r}.")
+
+
+def _look_like_codes(y: Array, groups: Array | None, heading: str) -> bool:
+    codes, counts = np.unique(y, return_counts=True)
+    if len(codes) <= 2:
+        return True
+    if CLASS_HEADING.search(heading) or QUANTITY_HEADING.search(heading):
+        return not QUANTITY_HEADING.search(heading)
+    if len(codes) <= FEW_CODES:
+        return True
+    if not -1 <= codes[0] <= 2 or codes[-1] > min(MAX_CODE, 2 * len(codes)):
+        return False
+    if codes[0] <= 1 and codes[-1] - codes[0] < len(codes) and counts.min() > 1:
+        return True
+    # The rows of one group repeat a measurement as much as they do a class.
+    repeats = 0 if groups is None else pd.DataFrame({"y": y, "group": groups}).duplicated().sum()
+    return bool(len(y) - repeats >= WELL_REPEATED * len(codes))
+
+
+def target_kind(
+    y: ArrayLike, target: Target = "auto", groups: ArrayLike | None = None, name: str | None = None
+) -> Kind:
+    """Tell classes from values to regress on, and ask if whole numbers may be either.
+
+    ``name`` is the heading of the column, if there is one. NaN counts for nothing.
+    """
+    check_target(target)
+    y = np.asarray(y).ravel()
+    known = ~pd.isna(y)
+    y = pd.Series(y[known]).infer_objects().to_numpy() if y.dtype.kind == "O" else y[known]
+    if target == "values" and y.size and y.dtype.kind not in "biuf":
+        raise ValueError(f"Values are numbers, but the labels hold text, such as {str(y[0])!r}.")
+    if target != "auto":
+        return target
+    if y.dtype.kind not in "iuf":
+        return "classes"
+    if y.dtype.kind == "f" and (y != np.round(y)).any():
+        return "values"
+    groups = None if groups is None else np.asarray(groups).ravel()[known]
+    if _look_like_codes(y, groups, str(name or "").casefold()):
+        return "classes"
+    raise AmbiguousTargetError(
+        f"The labels{f' in {name!r}' if name else ''} are {len(np.unique(y)):,} different whole "
+        f"numbers, from {y.min():.0f} to {y.max():.0f}. Are they classes or measured values?",
+        " Say ",
+        Keyword("target", "classes"),
+        " or ",
+        Keyword("target", "values"),
+        ".",
+    )
 
 
 def has_classes(y: Any) -> bool:

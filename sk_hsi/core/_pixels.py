@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -59,6 +59,8 @@ class Pixels:
         The columns' band numbers in the original cube.
     class_names, colours : dict
         Those of the classes that `labelled_pixels` returned with these rows, as far as known.
+    target : {"classes", "values"} or None
+        What the ``y`` that `labelled_pixels` returned with these rows holds.
 
     Examples
     --------
@@ -96,6 +98,7 @@ class Pixels:
     colours: dict[Any, Any] = field(default_factory=dict)
     # Whether those colours tell the classes apart.
     painted: bool = False
+    target: Literal["classes", "values"] | None = None
 
     ndim = 2
 
