@@ -6,17 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from ..core._base import as_images, snapshot_of
 from ..core._blocks import Array
 from ..core._image import Image, ImageFilter, Strip
-from ..core._pixels import Pixels
+from ..core._pixels import Pixels, Table
 from ..core._runner import run_on_strip
 from ..core._sklearn import HasMethods, check_method_params, fit_context
 from ..core._tags import SPATIAL
 from ..core._training import fit_model
-from ..core._validation import check_table
+from ..core._validation import check_table, without_masked
 from ..core._walk import keeps_pixels, prediction_steps
 from ._base import Classifier
 
@@ -26,15 +28,22 @@ def evidence_method(classifier: BaseEstimator) -> str:
     return "predict_proba" if hasattr(classifier, "predict_proba") else "predict"
 
 
+def evidence_width(model: BaseEstimator) -> int:
+    """Count the columns that are pooled: one for each class, or a regressor's one value."""
+    return len(model.classes_) if hasattr(model, "classes_") else 1
+
+
 def as_evidence(classifier: BaseEstimator, output: ArrayLike) -> Array:
-    """Return the probabilities that `evidence_method` gave, or else a vote for each class."""
+    """Return what `evidence_method` gave as probabilities, votes or a column of values."""
     output = np.asarray(output)
+    if not hasattr(classifier, "classes_"):
+        return output.reshape(-1, 1)
     return output if output.ndim == 2 else output[:, None] == classifier.classes_
 
 
 @dataclass
 class Evidence(ImageFilter):
-    """Derives an image of class probabilities, with zeros where a pixel gets none."""
+    """Derives an image of probabilities or values, with zeros where a pixel gets none."""
 
     steps: list[BaseEstimator]
     # No rows of the image: only what `Pixels` know of its columns.
@@ -43,7 +52,7 @@ class Evidence(ImageFilter):
     def _filter(self, strip: Strip, survey: None) -> Strip:
         last = self.steps[-1]
         known, outputs = run_on_strip(self.steps, lambda: self.like, strip, [evidence_method(last)])
-        values = np.zeros((*known.shape, len(last.classes_)), self.like.dtype)
+        values = np.zeros((*known.shape, evidence_width(last)), self.like.dtype)
         if outputs:
             values[known] = as_evidence(last, outputs[0])
         return strip._replace(values=values).with_mask(strip.usable & ~known)
@@ -82,6 +91,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         "estimator": [HasMethods(["fit", "predict"])],
         "image_shape": [tuple, list, None],
     }
+    _wraps = "a classifier"
     image_tags = SPATIAL
     estimator: Any
     image_shape: tuple[int, int] | None
@@ -101,33 +111,50 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         -------
         self
         """
-        if not is_classifier(self.estimator):
-            raise ValueError(f"{type(self).__name__} wraps a classifier, not {self.estimator!r}.")
-        table, numbers = self._training_data(X, y)
+        if is_regressor(self):
+            table, y = self._training_values(X, y)
+            targets = y
+        elif is_classifier(self.estimator):
+            table, targets = self._training_data(X, y)
+            y = self.classes_[targets]
+        else:
+            raise ValueError(f"{type(self).__name__} wraps {self._wraps}, not {self.estimator!r}.")
         if isinstance(X, Pixels):
             fit_params = check_method_params(X, fit_params, np.flatnonzero(~X.masked))
         pixels = as_images(self, table)
-        labels = self.classes_[numbers]
-        self.estimator_ = self._fit_estimator(pixels, labels, fit_params)
-        self.classes_ = np.asarray(self.estimator_.classes_)
+        self.estimator_ = self._fit_estimator(pixels, y, fit_params)
+        if is_classifier(self):
+            self.classes_ = np.asarray(self.estimator_.classes_)
         leading = list(takewhile(keeps_pixels, prediction_steps(self.estimator_)[:-1]))
-        self._fit(pixels, numbers, leading)
+        self._fit(pixels, targets, leading)
         self.n_leading_ = len(leading)
         return self
 
+    def _training_values(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, Array]:
+        """Validate, and return the unmasked rows with their values."""
+        table = check_table(self, X, y, reset=True)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
+        check_consistent_length(table, y)
+        return without_masked(table, y)
+
+    @available_if(is_classifier)
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the pooled probability of each class; for a masked row all are equal."""
+        return self._pooled_rows(X, fill=1 / evidence_width(self))
+
+    def _pooled_rows(self, X: ArrayLike, fill: float) -> Array:
+        """Return the pooled results of each row, with ``fill`` in a masked one."""
         pixels = as_images(self, check_table(self, X, reset=False))
         pooled = {pixels.images[n]: image for n, image in self._pooled_images(pixels).items()}
         if pixels.whole_strip is not None:
             strip = next(iter(pooled.values())).strip(pixels.whole_strip)
-            return np.where(strip.usable.reshape(-1, 1), strip.table, 1 / len(self.classes_))
-        out = np.empty((len(pixels), len(self.classes_)), pixels.dtype)
+            return np.where(strip.usable.reshape(-1, 1), strip.table, fill)
+        out = np.empty((len(pixels), evidence_width(self)), pixels.dtype)
         for image, number, rows in pixels.by_strip():
             strip = pooled[image].strip(number)
             places = (pixels.row[rows] - strip.start) * image.shape[1] + pixels.col[rows]
             values = strip.table.take(places, axis=0)
-            values[~strip.usable.take(places)] = 1 / len(self.classes_)
+            values[~strip.usable.take(places)] = fill
             if len(rows) == len(out):
                 return values
             out[rows] = values
@@ -143,7 +170,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
             return X, rest[0]._pooled_images(X)
         key, none = (Evidence, *map(id, rest)), X.row[:0]
         return X, {
-            n: image.derive(Evidence(rest, X.at(n, none, none)), key, len(self.classes_))
+            n: image.derive(Evidence(rest, X.at(n, none, none)), key, evidence_width(self))
             for n, image in X.touched_images().items()
         }
 
@@ -152,7 +179,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         features, evidence = self._evidence(X, self.n_leading_)
         snapshot, key = snapshot_of(self)
         return {
-            n: features.images[n].derive(Pooled(snapshot, image), key, len(self.classes_))
+            n: features.images[n].derive(Pooled(snapshot, image), key, evidence_width(self))
             for n, image in evidence.items()
         }
 
@@ -163,7 +190,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         return fit_model(clone(self.estimator), X, y, **params)
 
     def _fit(self, X: Pixels, numbers: Array, leading: list[Any]) -> None:
-        """Learn from the rows and their class numbers, once the estimator is fitted."""
+        """Learn from the rows and their class numbers or values, once the estimator is fitted."""
         raise NotImplementedError
 
     def _reach(self) -> int:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 
 from .._utils._progress import progress_bar
 from ._base import PixelwiseStep
@@ -133,10 +133,20 @@ def _run_in_parts(steps: Sequence[BaseEstimator], X: Any, method: str) -> Result
 
 
 def predict_rows(model: BaseEstimator, X: Any, check_input: bool = True) -> tuple[Array, Array]:
-    """Return a class for each row, and which rows were masked; their class means nothing."""
+    """Return a class or a value for each row, and which rows were masked.
+
+    The value of a masked row is NaN, and its class means nothing.
+    """
     masked, outputs = _run_in_parts(
         prediction_steps(model), match_input(model, X, check_input), "predict"
     )
+    if is_regressor(model):
+        known = np.asarray(outputs[0] if outputs else [], float)
+        # Some regressors return a column, if they were trained on one.
+        known = known[:, 0] if known.shape[1:] == (1,) else known
+        values = np.full((len(masked), *known.shape[1:]), np.nan)
+        values[~masked] = known
+        return values, masked
     if not masked.any():
         return np.asarray(outputs[0]), masked
     predicted = np.repeat(np.asarray(model.classes_)[:1], len(masked))

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from ..classifiers._wrapper import evidence_width
 from ..core._blocks import Array
 from ..core._legend import Legend
 from ..core._record import ModelInput, input_of, note_record
@@ -64,14 +65,14 @@ def blank_output(model: BaseEstimator, method: str, n_bands: int) -> Array:
     if method == "transform" and hasattr(last, "get_feature_names_out"):
         return np.empty((0, len(last.get_feature_names_out())), np.float32)
     if image_tags(last).needs_image:
-        return np.empty((0, len(last.classes_)), np.float32)
+        return np.empty((0, evidence_width(last)), np.float32)
     return np.asarray(getattr(last, method)(np.ones((1, last.n_features_in_))))[:0]
 
 
 def without_classifier(model: BaseEstimator) -> Pipeline:
-    """Return the steps of a fitted model that come before its classifier, if it has one."""
+    """Return the steps of a fitted model that come before its classifier or regressor, if any."""
     steps = prediction_steps(model)
-    steps = steps[:-1] if hasattr(model, "classes_") else steps
+    steps = steps[:-1] if hasattr(model, "classes_") or is_regressor(model) else steps
     pipeline = Pipeline([(str(n), step) for n, step in enumerate(steps or ["passthrough"])])
     note_record(pipeline, input_of(model))
     pipeline.sensor_ = getattr(model, "sensor_", None)

@@ -76,6 +76,8 @@ class Mapper:
             return None
         if self.labels is not None and len(self.labels) == width:
             return names_of(self.labels, self.legend.names)
+        if method == "predict" and width == 1:
+            return [getattr(self.model, "quantity_", None) or method]
         return [method] if width == 1 else [f"{method} {n}" for n in range(width)]
 
     def _value_sink(

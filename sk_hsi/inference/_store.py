@@ -47,6 +47,7 @@ def save_model(
     *,
     class_names: Mapping[Any, str] | None = None,
     colours: Mapping[Any, Sequence[int]] | None = None,
+    quantity: str | None = None,
     wavelengths: ArrayLike | None = None,
     sensor: MosaicSensor | None = None,
     trusted: Iterable[Any] = (),
@@ -62,6 +63,8 @@ def save_model(
     path : path
     class_names, colours : dict, optional
         The name and the (red, green, blue) of each label, for the maps that `predict_map` writes.
+    quantity : str, optional
+        What a regressor predicts, such as ``"moisture"``. It names the band of its maps.
     wavelengths : array-like, optional
         Those of the training data, in nanometres. Needed only if the model could not record them,
         as when it was fitted on a plain array.
@@ -86,10 +89,13 @@ def save_model(
     check_is_fitted(model)
     if not isinstance(sensor, MosaicSensor | None):
         raise ValueError(f"sensor must be a MosaicSensor, not {type(sensor).__name__}.")
+    if not isinstance(quantity, str | None):
+        raise ValueError(f"quantity must be a name, not {type(quantity).__name__}.")
     legend = legend_of(model, class_names, colours)
     notes = {
         "class_names_": legend.names or None,
         "colours_": legend.colours or None,
+        "quantity_": getattr(model, "quantity_", None) if quantity is None else str(quantity),
         "wavelengths_": trained_wavelengths(model, wavelengths),
         "sensor_": getattr(model, "sensor_", None) if sensor is None else sensor,
         "versions_": {"sk_hsi": __version__, "scikit-learn": version("scikit-learn")},
@@ -113,8 +119,9 @@ def load_model(path: PathLike, *, trusted: Iterable[Any] = ()) -> Any:
     Returns
     -------
     estimator
-        Ready to predict, with the attributes ``class_names_``, ``colours_``, ``sensor_`` and
-        ``saved_wavelengths_`` (each None if unknown) and the ``versions_`` that saved it.
+        Ready to predict, with the attributes ``class_names_``, ``colours_``, ``quantity_``,
+        ``sensor_`` and ``saved_wavelengths_`` (each None if unknown) and the ``versions_`` that
+        saved it.
 
     Examples
     --------
@@ -175,7 +182,7 @@ def _open(file: Path, trusted: Iterable[Any], name: str) -> Any:
         model, notes = content["model"], content["notes"]
         # A band selector has wavelengths_ of its own: those that it keeps.
         notes["saved_wavelengths_"] = notes.pop("wavelengths_")
-        vars(model).update(notes)
+        vars(model).update({"quantity_": None} | notes)
         _convert_micrometres(model)
         tie_record_to_fit(model)
     except (FileNotFoundError, IsADirectoryError, PermissionError, UntrustedTypes):

@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from ..classifiers._wrapper import as_evidence, evidence_method, one_row_each
 from ..core._blocks import Array
 from ..core._image import Image
 from ..core._pixels import Pixels
-from ..core._positions import rows_by_image
+from ..core._positions import rows_by_image, several_groups
+from ..core._routing import group_params
 from ..core._runner import run_steps
 from ..core._training import Training, fit_model
 from ..core._validation import ALL_MASKED
@@ -36,17 +38,27 @@ def _n_on_pixels(steps: list[BaseEstimator]) -> int:
     return count
 
 
+def _group_params(last: BaseEstimator, groups: Array | None, n_rows: int) -> dict[str, Array]:
+    """Return the groups as a fit parameter if it is taken, and no sampler has changed the rows."""
+    if groups is None or len(groups) != n_rows:
+        return {}
+    return {"groups": groups} if has_fit_parameter(last, "groups") else group_params(last, groups)
+
+
 class ObjectMean(ObjectClassifier):
-    """Classify each object by its mean spectrum, and give that class to all of its pixels.
+    """Give all the pixels of an object the class or the value of its mean spectrum.
 
     The estimator is trained on one row for each object, so a small object counts as much as a
     large one, and noise and shading are averaged out first. It needs more objects than
     `ObjectVote` does. All the pixels of an object make its mean, whether or not they are among
     the rows. An object with labels of several classes gives a mean of the rows of each.
 
+    Around a regressor it is a regressor, trained on the mean value of each object's rows. A
+    regressor that takes ``groups`` gets the objects' groups, if `Pixels` carry several.
+
     Parameters
     ----------
-    estimator : classifier, pipeline or search
+    estimator : classifier, regressor, pipeline or search
         The leading steps of a pipeline that return `Pixels` act on the pixels, as they would
         before this step. The rest get the means.
     objects : {"foreground", "regions", "image"}, default="foreground"
@@ -56,8 +68,9 @@ class ObjectMean(ObjectClassifier):
 
     Attributes
     ----------
-    estimator_ : classifier
+    estimator_ : classifier or regressor
     classes_ : ndarray
+        Only for a classifier.
 
     References
     ----------
@@ -86,28 +99,51 @@ class ObjectMean(ObjectClassifier):
         training, n_on_pixels = Training(X, y, {}), _n_on_pixels(steps)
         for step in steps[:n_on_pixels]:
             training = training.through(step, {}, is_last=False)
-        training = Training(*self._training_means(training.X, np.asarray(training.y)), {})
+        X, y, groups = training.X, np.asarray(training.y), None
+        if is_regressor(self):
+            means, y, first_rows = self._training_values_of_objects(X, y)
+            groups = None if X.groups is None else several_groups(means, X.groups[first_rows])
+        else:
+            means, y = self._training_means(X, y)
+        training = Training(means, y, {})
         for step in steps[n_on_pixels:]:
             training = training.through(step, {}, is_last=False)
-        fit_model(last, training.X, training.y)
+        fit_model(last, training.X, training.y, **_group_params(last, groups, len(training.y)))
         return model
+
+    def _rows_in_objects(self, X: Pixels) -> list[tuple[Array, Array, Array]]:
+        """Return for each image the rows in objects, their objects' ids, and each id's mean."""
+        found = []
+        for rows in rows_by_image(X):
+            ids, _, means = self._means(X.images[int(X.image[rows[0]])])
+            owners = ids[X.row[rows], X.col[rows]].astype(int)
+            if owners.any():
+                found.append((rows[owners > 0], owners[owners > 0], means))
+        if not found:
+            raise ValueError(ALL_MASKED)
+        return found
+
+    def _training_values_of_objects(self, X: Pixels, y: Array) -> tuple[Array, ...]:
+        """Return the mean, the mean value and the first row of each object in which a row lies."""
+        found = []
+        for rows, owners, means in self._rows_in_objects(X):
+            objects, first, counts = np.unique(owners, return_index=True, return_counts=True)
+            values = np.bincount(owners, y[rows])[objects] / counts
+            found.append((means[objects], values, rows[first]))
+        return tuple(map(np.concatenate, zip(*found, strict=True)))
 
     def _training_means(self, X: Pixels, y: Array) -> tuple[Array, Array]:
         """Return the mean and the class of each object in which a row lies."""
         classes, numbers = np.unique(y, return_inverse=True)
         means, labels = [], []
-        for rows in rows_by_image(X):
-            ids, _, whole = self._means(X.images[int(X.image[rows[0]])])
-            rows = rows[ids[X.row[rows], X.col[rows]] > 0]
-            pairs = ids[X.row[rows], X.col[rows]].astype(int) * len(classes) + numbers[rows]
+        for rows, owners, whole in self._rows_in_objects(X):
+            pairs = owners * len(classes) + numbers[rows]
             found, first = np.unique(pairs, return_index=True)
             objects = found // len(classes)
             means.append(whole[objects])
             for part in np.flatnonzero(np.bincount(objects)[objects] > 1):
                 means[-1][part] = X.values[rows[pairs == found[part]]].mean(axis=0, dtype=float)
             labels.append(y[rows[first]])
-        if not sum(map(len, labels)):
-            raise ValueError(ALL_MASKED)
         return np.concatenate(means), np.concatenate(labels)
 
     def _evidence(self, X: Pixels, n_leading: int) -> tuple[Pixels, dict[int, Image]]:

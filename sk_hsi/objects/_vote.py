@@ -1,12 +1,16 @@
-"""One class for each object."""
+"""One class or value for each object."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.metrics import r2_score
+from sklearn.utils import RegressorTags, Tags, column_or_1d
 
 from .._utils._threads import kernel
-from ..classifiers._wrapper import Evidence, ImageClassifier, Pooled
+from ..classifiers._wrapper import Evidence, ImageClassifier, Pooled, evidence_width
 from ..core._base import as_images
 from ..core._blocks import Array, read_only
 from ..core._convert import to_pixels
@@ -25,7 +29,7 @@ class Votes(NamedTuple):
 
     ids: Array  # (rows, cols)
     state: Array  # (rows, cols)
-    shares: Array  # (n_objects + 1, n_classes)
+    shares: Array  # (n_objects + 1, n_classes), or one column of values
 
 
 @kernel
@@ -74,12 +78,16 @@ def _lacks_background(image: Image) -> bool:
 
 
 class ObjectClassifier(ImageClassifier):
-    """Averages something over each object, and gives all of its pixels one result."""
+    """Averages something over each object, and gives all of its pixels one result.
+
+    Around a regressor it is a regressor, and pools one column of values as it would probabilities.
+    """
 
     _parameter_constraints = {
         **ImageClassifier._parameter_constraints,
         "objects": [StrOptions({"foreground", "regions", "image"})],
     }
+    _wraps = "a classifier or a regressor"
 
     def __init__(
         self,
@@ -92,8 +100,23 @@ class ObjectClassifier(ImageClassifier):
         self.objects = objects
         self.image_shape = image_shape
 
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the class or the value of each row's object. A masked row's value is NaN."""
+        if is_regressor(self):
+            return self._pooled_rows(X, fill=np.nan)[:, 0]
+        return super().predict(X)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy, with masked rows as errors, or for values R² without them."""
+        if not is_regressor(self):
+            return super().score(X, y, sample_weight)
+        values = self.predict(X)
+        known = ~np.isnan(values)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(column_or_1d(y)[known], values[known], sample_weight=weights))
+
     def object_table(self, cubes: Any, *, spectra: bool = False) -> pd.DataFrame:
-        """List the objects with their class and its mean probability.
+        """List the objects with their class and its mean probability, or with their value.
 
         Parameters
         ----------
@@ -114,11 +137,15 @@ class ObjectClassifier(ImageClassifier):
         tables = []
         for number, evidence in images.items():
             ids, _, shares = self._survey(evidence)
-            winners, confidence = shares.argmax(axis=1)[ids], shares.max(axis=1)[ids]
-            options = {"objects": ids, "confidence": confidence, "fill": None, "image": number}
-            tables.append(object_table(winners, evidence.cube, spectra=spectra, **options))
+            if is_regressor(self):
+                plane, options = None, {"values": shares[ids, 0]}
+            else:
+                plane = shares.argmax(axis=1)[ids]
+                options = {"confidence": shares.max(axis=1)[ids], "fill": None}
+            options |= {"objects": ids, "image": number, "spectra": spectra}
+            tables.append(object_table(plane, evidence.cube, **options))
         table = pd.concat(tables, ignore_index=True)
-        return table.assign(label=self.classes_[table["label"]])
+        return table if is_regressor(self) else table.assign(label=self.classes_[table["label"]])
 
     def _fit(self, X: Pixels, numbers: Array, leading: list[Any]) -> None:
         self._check_background(*self._evidence(X[:1], len(leading))[1].values())
@@ -138,12 +165,12 @@ class ObjectClassifier(ImageClassifier):
         return count_votes(evidence, as_one=self.objects == "image")
 
     def _decide(self, means: Array) -> Array:
-        """Return each object's probabilities, from the mean of the evidence over its pixels."""
+        """Return each object's probabilities or value, from the mean evidence of its pixels."""
         return means
 
     def _survey(self, evidence: Image) -> Votes:
         votes = self._means(evidence)
-        shares = np.zeros((len(votes.shares), len(self.classes_)), votes.shares.dtype)
+        shares = np.zeros((len(votes.shares), evidence_width(self)), votes.shares.dtype)
         if len(shares) > 1:
             shares[1:] = self._decide(votes.shares[1:])
         return votes._replace(shares=shares)
@@ -154,17 +181,25 @@ class ObjectClassifier(ImageClassifier):
             survey.shares.take(survey.ids[lines], axis=0), survey.state[lines], lines.start
         )
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator) and is_regressor(self.estimator):
+            tags.estimator_type = "regressor"
+            tags.classifier_tags, tags.regressor_tags = None, RegressorTags()
+        return tags
+
 
 class ObjectVote(ObjectClassifier):
     """Give all the pixels of an object one class: the one of highest mean probability.
 
     Objects are found in the image, never from labels or groups, and all their pixels vote whether
-    or not they are among the rows. `object_table` lists them.
+    or not they are among the rows. `object_table` lists them. Around a regressor it is a regressor,
+    and an object gets the mean of its pixels' values.
 
     Parameters
     ----------
-    estimator : classifier, pipeline or search
-        If it has no ``predict_proba``, each pixel has one vote.
+    estimator : classifier, regressor, pipeline or search
+        If a classifier has no ``predict_proba``, each pixel has one vote.
     objects : {"foreground", "regions", "image"}, default="foreground"
         ``"foreground"`` takes the connected regions that an `ObjectFinder` or a
         `BackgroundRemover` leaves, before this step or inside ``estimator``. Without one it raises
@@ -176,8 +211,9 @@ class ObjectVote(ObjectClassifier):
 
     Attributes
     ----------
-    estimator_ : classifier
+    estimator_ : classifier or regressor
     classes_ : ndarray
+        Only for a classifier.
 
     References
     ----------
