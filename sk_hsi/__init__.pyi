@@ -12,6 +12,7 @@ from . import objects as objects
 from . import preprocessing as preprocessing
 from . import recipes as recipes
 from . import reduction as reduction
+from . import regression as regression
 from . import report as report
 from . import sensors as sensors
 from . import spatial as spatial
@@ -115,6 +116,7 @@ from .reduction import MNFDenoiser as MNFDenoiser
 from .reduction import SpectralDivision as SpectralDivision
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
+from .regression import PLSRegressor as PLSRegressor
 from .report import ComponentDisplay as ComponentDisplay
 from .report import DiagnosisDisplay as DiagnosisDisplay
 from .report import MapDisplay as MapDisplay

@@ -95,9 +95,8 @@ def result(estimator, X):
     """Return what a fitted estimator gives, as a table of numbers."""
     if isinstance(estimator, hsi.DropRows):
         return estimator.detector_.is_outlier(X)[:, None].astype(float)
-    method = next(
-        m for m in ("predict_proba", "decision_function", "transform") if hasattr(estimator, m)
-    )
+    methods = ("predict_proba", "decision_function", "transform", "predict")
+    method = next(m for m in methods if hasattr(estimator, m))
     return np.array(getattr(estimator, method)(X)).reshape(len(X), -1)
 
 

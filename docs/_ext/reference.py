@@ -17,6 +17,7 @@ FIRST = [
     "reduction",
     "spatial",
     "classifiers",
+    "regression",
     "objects",
     "metrics",
     "model_selection",

@@ -17,6 +17,7 @@ from ..core._blocks import Array, check_finite
 from ..core._classes import names_of, require_classes
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, several_groups
+from ..core._routing import group_params
 from ..core._sklearn import take_rows
 from ..core._training import fit_model
 from ..core._walk import active_steps
@@ -182,7 +183,9 @@ def holdout_search(
 
     def trained(model: Pipeline, rows: Array) -> Pipeline:
         rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
-        return fit_model(clone(model), take_rows(X, rows), y[rows])
+        return fit_model(
+            clone(model), take_rows(X, rows), y[rows], **group_params(model, groups[rows])
+        )
 
     tested, winner = search.best_estimator_, Pipeline(active_steps(search.best_estimator_))
     if found is not None:

@@ -77,7 +77,7 @@ class QuickSearchCV(PipelineSearchCV):
             f"The candidates were ranked in {len(X.images):,} parts of the images, which hold "
             f"{len(rows):,} labelled pixels."
         )
-        return replace(job, X=X, y=y), list(zip(trains, tests, strict=True))
+        return replace(job, X=X, y=y, groups=groups), list(zip(trains, tests, strict=True))
 
     def _sample(self, job: Job, splits: list[Split]) -> tuple[Job, list[Split]]:
         self.sampling_: list[str] = []

@@ -77,4 +77,18 @@ def group_params(estimator: Any, groups: Array | None) -> dict[str, Array]:
         takes_groups = bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
     else:
         takes_groups = isinstance(estimator, BaseSearchCV)
-    return {"groups": groups} if takes_groups else {}
+    return {"groups": groups} if takes_groups else last_step_groups(estimator, groups)
+
+
+def last_step_groups(model: Any, groups: Array | None) -> dict[str, Array]:
+    """Return the fit parameter that takes groups to a last step with ``takes_groups`` set."""
+    if groups is None:
+        return {}
+    if not isinstance(model, Pipeline):
+        return {"groups": groups} if getattr(model, "takes_groups", False) else {}
+    # A sampler changes the rows, and its pipeline leaves the fit parameters as they were.
+    if any(hasattr(step, "fit_resample") for _, step in model.steps):
+        return {}
+    name, last = model.steps[-1]
+    prefix = "" if routing_enabled() else f"{name}__"
+    return {prefix + key: groups for key in last_step_groups(last, groups)}

@@ -10,8 +10,9 @@ from sklearn.pipeline import Pipeline
 
 from ._blocks import Array
 from ._pixels import Pixels
+from ._positions import groups_of
 from ._record import note_input
-from ._routing import Sources, step_sources
+from ._routing import Sources, last_step_groups, step_sources
 from ._runner import masked_by
 from ._sklearn import check_method_params, take_rows
 from ._stock import MaskedRowsWarning
@@ -26,6 +27,8 @@ class Training(NamedTuple):
     X: Any
     y: Any
     params: Mapping[str, Any]
+    # For a last step that makes folds of its own. By default they are the groups of `Pixels`.
+    groups: Array | None = None
 
     def without(self, masked: Array) -> "Training":
         """Leave rows out, of the labels and of parameters such as weights too."""
@@ -35,7 +38,9 @@ class Training(NamedTuple):
             raise ValueError(ALL_MASKED)
         rows = np.flatnonzero(~masked)
         y = None if self.y is None else take_rows(self.y, rows)
-        return Training(take_rows(self.X, rows), y, check_method_params(self.X, self.params, rows))
+        params = check_method_params(self.X, self.params, rows)
+        groups = None if self.groups is None else self.groups[rows]
+        return Training(take_rows(self.X, rows), y, params, groups)
 
     def through(self, step: BaseEstimator, sources: Sources, is_last: bool) -> "Training":
         """Fit a step with the parameters that ``sources`` names, and return what it passes on."""
@@ -68,17 +73,20 @@ class Training(NamedTuple):
         return training
 
     def _fit(self, step: BaseEstimator, sources: Sources, is_last: bool) -> "Training":
-        X, y, params = self
+        X, y, params, groups = self
+        groups = groups_of(X, groups)
         own = {argument: params[name] for argument, name in sources.items()}
         if is_last:
-            step.fit(X, y, **own)
+            step.fit(X, y, **last_step_groups(step, groups) | own)
         elif hasattr(step, "fit_resample"):
             X, y = step.fit_resample(X, y, **own)
+            kept = getattr(step, "sample_indices_", None)
+            groups = None if groups is None or kept is None else groups[kept]
         elif hasattr(step, "fit_transform"):
             X = step.fit_transform(X, y, **own)
         else:
             X = step.fit(X, y, **own).transform(X)
-        return Training(X, y, params)
+        return Training(X, y, params, groups)
 
 
 def fit_model(model: BaseEstimator, X: Any, y: Any, **params: Any) -> BaseEstimator:

@@ -23,6 +23,7 @@ from ..core._labelled import in_model_classes
 from ..core._match import check_wavelengths, match_input
 from ..core._pixels import Pixels
 from ..core._record import own_record, remember_input
+from ..core._routing import last_step_groups
 from ..core._runner import masked_by
 from ..core._sklearn import (
     BaseSearchCV,
@@ -186,6 +187,8 @@ class BasePipelineSearch(BaseSearchCV):
                 stacklevel=4,
             )
         job = Job(X, y, scorer, self.error_score, self.return_train_score, fit_params, score_params)
+        if groups is not None:
+            job.groups = np.asarray(groups)
         candidates, results = self._search(job, splits)
         try:
             warn_or_raise_about_fit_failures(results, self.error_score)
@@ -259,7 +262,8 @@ class BasePipelineSearch(BaseSearchCV):
     def _refit(self, job: Job) -> None:
         start = perf_counter()
         self.best_estimator_ = self._with(self.best_params_)
-        X, y, params = job.X, job.y, job.fit_params
+        X, y = job.X, job.y
+        params = last_step_groups(self.best_estimator_, job.groups) | job.fit_params
         if (rows := self.capped_rows_) is not None:
             params = check_method_params(X, params, rows)
             X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)

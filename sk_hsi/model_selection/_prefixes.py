@@ -94,6 +94,8 @@ class Job:
     score_params: dict[str, Any] = field(default_factory=dict)
     # Whether the data or the folds are only a sample of those that the search was given.
     is_sample: bool = False
+    # For a last step that makes folds of its own.
+    groups: Array | None = None
 
     def data(self) -> tuple[Any, ...]:
         """Return the data that the scores depend on, for a stored search's fingerprint."""
@@ -284,7 +286,8 @@ def first_stage(job: Job, candidate: Candidate, split: Split) -> Stage:
     X, y = take_fold(estimator, job.X, job.y, train)
     scored_rows = job.scored_rows(split).values()
     scored = [Rows.of(take_fold(estimator, job.X, None, rows, train)[0]) for rows in scored_rows]
-    return Stage(Training(X, y, params), scored)
+    groups = None if job.groups is None else job.groups[train]
+    return Stage(Training(X, y, params, groups), scored)
 
 
 def evaluate_fold(

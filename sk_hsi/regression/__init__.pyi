@@ -1,0 +1,1 @@
+from ._pls import PLSRegressor as PLSRegressor
