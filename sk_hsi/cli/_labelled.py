@@ -190,7 +190,7 @@ def _find_objects(
     trays = find_labelled(
         [*cubes.values()], options.sheet, options.column, options.on, options.encoding, group
     )
-    images = [eroded(one, options.erode) if options.erode else one for one in trays.class_images()]
+    images = [eroded(one, options.erode) if options.erode else one for one in trays.label_images()]
     used = [n for n, count in enumerate(trays.counts) if count]
     counts = Counter(filter(None, same_names(trays.texts)))
     say(

@@ -1,6 +1,7 @@
 """Bring an image of labels onto a cube's grid, by their map coordinates."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,13 @@ def _span(places: Array, size: int) -> tuple[int, int]:
     return start, stop
 
 
-def onto_grid(values: Array, source: Grid, cube: Cube) -> tuple[Array, Array | None]:
+def onto_grid(
+    values: Array, source: Grid, cube: Cube, average: bool = False
+) -> tuple[Array, Array | None]:
     """Return labels at a cube's pixels, and a mask of those covered, or None if all are as given.
 
     A pixel takes the label at its centre or, from finer labels, the most common one within it.
+    With ``average`` it takes the mean of finer values, NaN aside.
     """
     shape = cube.shape[:2]
     if cube.transform is None:
@@ -81,13 +85,20 @@ def onto_grid(values: Array, source: Grid, cube: Cube) -> tuple[Array, Array | N
     # Where one system is unknown, both are taken to be the same.
     known = source.crs or target.crs or "EPSG:3857"
     a, b, c, d, e, f = source.transform
-    reproject(
-        (codes + 1).astype(np.int32).reshape(bottom - top, right - left),
-        found,
+    warp = partial(
+        reproject,
         src_transform=Affine(a, b, c + a * left + b * top, d, e, f + d * left + e * top),
         src_crs=source.crs or known,
         dst_transform=Affine(*target.transform),
         dst_crs=target.crs or known,
+    )
+    if average and is_finer:
+        window, means = values[top:bottom, left:right].astype(float), np.full(shape, np.nan)
+        warp(window, means, src_nodata=np.nan, dst_nodata=np.nan, resampling=Resampling.average)
+        return means, ~np.isnan(means)
+    warp(
+        (codes + 1).astype(np.int32).reshape(bottom - top, right - left),
+        found,
         dst_nodata=0,
         resampling=Resampling.mode if is_finer else Resampling.nearest,
     )

@@ -1,4 +1,4 @@
-"""From cubes and their labels to a table of pixels, their classes and their groups."""
+"""From cubes and their labels to a table of pixels, their classes or values, and their groups."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ._blocks import Array
+from ._classes import Target
 from ._convert import open_images
 from ._copies import originals
 from ._cube import Cube, as_cubes
 from ._groups import connected_regions, group_image
 from ._legend import Legend, Source, join_sources, join_to_model, relabel
+from ._measured import as_values, kind_of_planes, warn_if_many_classes
 from ._pixels import Pixels, pixels_at
-from ._planes import Plane, planes_for
+from ._planes import Plane, as_planes, on_cubes, planes_for
 from ._record import input_of, legend_for
 from ._unlabelled import ignored_values
 from ._values import check_one_scale, describe
@@ -67,7 +69,7 @@ def _regions(plane: Plane, labelled: Array) -> Array:
     """Return an image of the objects in one image of labels."""
     if plane.polygons is not None:
         return plane.polygons
-    if not labelled.all():
+    if plane.target == "values" or not labelled.all():
         return connected_regions(labelled)
     from skimage.measure import label
 
@@ -126,9 +128,15 @@ def in_model_classes(model: Any, X: object, y: Array) -> tuple[Array, dict[Any, 
 
 
 def labelled_pixels(
-    cubes: Any, labels: Any, groups: Any = "auto", ignore: Any = "auto", *, check_input: bool = True
+    cubes: Any,
+    labels: Any,
+    groups: Any = "auto",
+    ignore: Any = "auto",
+    *,
+    target: Target = "auto",
+    check_input: bool = True,
 ) -> tuple[Pixels, Array, Array]:
-    """Return the labelled pixels, their classes, and groups that make a split honest.
+    """Return the labelled pixels, their classes or values, and groups that make a split honest.
 
     Labels are joined by meaning. Those with map coordinates are brought onto their cube's grid.
     Classes of several files are matched by name, else by colour, else by number; if the files
@@ -150,13 +158,18 @@ def labelled_pixels(
         `LabelImage`'s own ``unlabelled``, and the ground between shapes is a class only with None.
         ``"auto"`` is 0, unless the labels hold a value such as 255, -1 or white beside small class
         numbers or colours: that then counts as unlabelled, or is refused if there is a 0 as well.
+        Among values 0 is a value, and ``"auto"`` is the file's no-data value or one such as -9999.
+    target : {"auto", "classes", "values"}, default="auto"
+        What the labels are. ``"auto"`` takes text and integers as classes, and floats as values
+        if any is not whole. Whole floats that do not look like class codes are refused.
     check_input : bool, default=True
         As in `to_pixels`. It also refuses images that are not on one scale.
 
     Returns
     -------
     X : Pixels
-        Its ``class_names`` and ``colours`` are the legend of ``y``.
+        Its ``class_names`` and ``colours`` are the legend of ``y``, and its ``target`` says
+        whether ``y`` holds classes or values.
     y, groups : ndarray of shape (n_pixels,)
 
     Examples
@@ -168,8 +181,14 @@ def labelled_pixels(
     (<Pixels: 4 x 5 from 2 image(s)>, array([1, 2, 2, 2]), array([0, 0, 1, 1]))
     """
     cubes = as_cubes(cubes)
-    planes = planes_for(labels, cubes, "label")
-    ignored = ignored_values(planes, ignore)
+    planes = as_planes(labels, cubes, "label")
+    kind = kind_of_planes(planes, target, ignore)
+    if kind == "values":
+        planes = on_cubes([as_values(plane, ignore) for plane in planes], cubes, "label")
+        ignored = ignored_values(planes, None)
+    else:
+        planes = on_cubes(planes, cubes, "label")
+        ignored = ignored_values(planes, ignore)
     labelled = [plane.labelled(values) for plane, values in zip(planes, ignored, strict=True)]
     images, masks = open_images(cubes, labelled, check_input)
     X = pixels_at(images, [mask.nonzero() for mask in masks], check_input)
@@ -185,7 +204,9 @@ def labelled_pixels(
         X.image = first[X.image].astype(np.int32)
         labelled = [np.any([labelled[n] for n in np.flatnonzero(first == k)], 0) for k in first]
 
-    y = _joined_classes(X, planes, masks, ignored)
+    y, X.target = _joined_classes(X, planes, masks, ignored), kind
+    if target == "auto" and kind == "classes":
+        warn_if_many_classes(planes, y)
     X.objects = _found_objects(X, planes, labelled, masks)
     if isinstance(groups, str):
         X.groups = _found_groups(X, groups, planes, labelled, masks, len(set(first)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ._blocks import Array
+from ._classes import Target
 from ._cube import Cube, band_axis_hint
 from ._grid import Grid, onto_grid
 from ._legend import Legend, Source
@@ -36,6 +37,10 @@ class Plane:
     blanked: Array | None
     # The pixels that the file covers, if not all.
     covered: Array | None = None
+    # As in LabelImage.
+    target: Target | None = None
+    quantity: str | None = None
+    nodata: float | None = None
 
     @classmethod
     def of(cls, labels: Any, title: str) -> "Plane":
@@ -45,11 +50,15 @@ class Plane:
             values, crs, transform = plane_of(labels)
             known = {"crs": crs, "transform": transform}
             if (nodata := nodata_of(labels)) is not None and not pd.isna(nodata):
-                known["unlabelled"] = nodata
+                known["unlabelled"] = known["nodata"] = nodata
+        elif isinstance(labels, np.ma.MaskedArray):
+            values, known = labels.data, {"masked": np.ma.getmaskarray(labels)}
         else:
             values, known = np.asarray(labels), getattr(labels, "__dict__", {})
         files, transform = known.get("files", ()), known.get("transform")
         unlabelled, blanked = known.get("unlabelled", 0), known.get("blanked")
+        blanked = known.get("masked") if blanked is None else blanked & (values == unlabelled)
+        is_no_data = unlabelled != 0 or known.get("groups") is not None
         return cls(
             values,
             files[0].name if files else title,
@@ -59,14 +68,24 @@ class Plane:
             None if transform is None else Grid(values.shape, known["crs"], transform),
             known.get("groups"),
             files,
-            None if blanked is None else (blanked & (values == unlabelled)).view(np.uint8),
+            None if blanked is None else blanked.view(np.uint8),
+            target=known.get("target"),
+            quantity=known.get("quantity"),
+            nodata=unlabelled if is_no_data else known.get("nodata"),
         )
+
+    @property
+    def has_legend(self) -> bool:
+        """Whether the labels are text, or have names or colours, and so must be classes."""
+        if self.values.dtype.kind == "O":
+            return any(isinstance(label, str) for label in pd.unique(self.values.ravel()))
+        return bool(self.legend.names or self.legend.colours) or self.values.dtype.kind in "US"
 
     def on(self, cube: Cube) -> "Plane":
         """Return the plane on a cube's grid, if both have map coordinates."""
         if self.grid is None:
             return self
-        values, covered = onto_grid(self.values, self.grid, cube)
+        values, covered = onto_grid(self.values, self.grid, cube, self.target == "values")
         # Without both systems, coordinates that do not meet may be arbitrary ones.
         is_doubtful = not (self.grid.crs and cube.crs) and self.values.shape == cube.shape[:2]
         if covered is None or (is_doubtful and not covered.any()):
@@ -78,7 +97,7 @@ class Plane:
         return replace(self, values=values, covered=covered, polygons=polygons, blanked=blanked)
 
     def labelled(self, ignored: Sequence[Any]) -> Array:
-        """Mark the pixels that have a class."""
+        """Mark the pixels that have a class or a value."""
         labelled = ~pd.isna(self.values)
         if self.values.dtype.kind in "OU":
             labelled &= self.values != ""
@@ -99,12 +118,21 @@ class Plane:
         return Source(self.title, classes, self.legend, self.painted)
 
 
-def planes_for(planes: Any, cubes: Sequence[Cube], what: str) -> list[Plane]:
-    """Return a plane of the right size for each cube. One with coordinates may cover them all."""
+def as_planes(planes: Any, cubes: Sequence[Cube], what: str) -> list[Plane]:
+    """Return the given image, or each of a list or a stack, as it lies."""
     listed = isinstance(planes, list | tuple) and len(planes) and np.ndim(planes[0]) >= 2
     stacked = len(cubes) > 1 and getattr(planes, "ndim", 0) == 3 and not is_data_array(planes)
     given = list(planes) if listed or stacked else [planes]
-    found = [Plane.of(one, f"{what} image {number}") for number, one in enumerate(given)]
+    return [Plane.of(one, f"{what} image {number}") for number, one in enumerate(given)]
+
+
+def planes_for(planes: Any, cubes: Sequence[Cube], what: str) -> list[Plane]:
+    """Return a plane of the right size for each cube. One with coordinates may cover them all."""
+    return on_cubes(as_planes(planes, cubes, what), cubes, what)
+
+
+def on_cubes(found: Sequence[Plane], cubes: Sequence[Cube], what: str) -> list[Plane]:
+    """Bring planes onto the grids of their cubes, and refuse those that do not fit."""
     is_shared = len(found) == 1 and found[0].grid and all(cube.transform for cube in cubes)
     if len(found) != len(cubes) and not is_shared:
         raise ValueError(

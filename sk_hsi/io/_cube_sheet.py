@@ -8,7 +8,9 @@ from pathlib import Path
 
 from .._utils._files import PathLike
 from .._utils._text import first_few
+from ..core._classes import Target
 from ..core._cube import Cube
+from ._column_values import region_values
 from ._cube_places import cubes_of_rows, file_column, place_of
 from ._names import name_key
 from ._shape_classes import class_column, column_texts
@@ -86,6 +88,12 @@ class CubeSheet:
             for number, rows in objects.items()
             if len(rows) > 1
         ]
+
+    def values(self, column: str, target: Target) -> dict[str, float] | None:
+        """Return the number that each cell of a column stands for, unless it holds classes."""
+        cells, rows = self._cells(column, "column"), self.table.index
+        numbers = region_values(cells, target, column, lambda n: f"Row {rows[n]} of {self.path}")
+        return None if numbers is None else dict(zip(cells, numbers.tolist(), strict=True))
 
     def read(self, column: str, keyword: str) -> list[dict[int, str]]:
         """Return each cube's cells of a column, by object. Rows about one thing must agree."""

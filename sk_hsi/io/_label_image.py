@@ -1,4 +1,4 @@
-"""An image of labels, with the names and colours of its classes."""
+"""An image of labels: classes with their names and colours, or measured values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._utils._files import PathLike
 from ..core._blocks import Array
+from ..core._classes import Target
 from ._raster import Colour
 
 
 class LabelImage(NDArrayOperatorsMixin):
-    """A 2-D array of integer labels that knows its classes and its place on the map.
+    """A 2-D array of labels that knows its classes and its place on the map.
+
+    Integers are classes. Floats are measured values, with NaN where there is none.
 
     It has the attributes, methods and operators of its array. Their results are plain arrays.
 
@@ -35,6 +38,16 @@ class LabelImage(NDArrayOperatorsMixin):
     blanked : array-like of bool, of shape (rows, cols), optional
         Pixels that hold ``unlabelled`` only because they were eroded or lay outside the file. They
         have no class even if that value is one.
+    quantity : str, optional
+        The name of what was measured, such as the heading of its column.
+
+    Attributes
+    ----------
+    target : {"classes", "values", "auto"} or None
+        "values" for floats. For numbers that were read as classes, "classes" if that was asked
+        for, and "auto" if they only looked like class codes.
+    nodata : int or None
+        The label that stands where the file had no data, if it had such pixels.
 
     Examples
     --------
@@ -57,14 +70,18 @@ class LabelImage(NDArrayOperatorsMixin):
         groups: ArrayLike | None = None,
         painted: bool = True,
         blanked: ArrayLike | None = None,
+        quantity: str | None = None,
     ) -> None:
         self._values = np.asarray(values)
-        if self._values.ndim != 2 or self._values.dtype.kind not in "iu":
+        if self._values.ndim != 2 or self._values.dtype.kind not in "iuf":
             raise ValueError(
-                f"A label image is a 2-D array of integers: got {self.dtype}, shape {self.shape}."
+                f"A label image is a 2-D array of numbers: got {self.dtype}, shape {self.shape}."
             )
         self.class_names, self.colours = dict(class_names or {}), dict(colours or {})
-        self.unlabelled = unlabelled
+        self.target: Target | None = "values" if self.dtype.kind == "f" else None
+        self.unlabelled: Any = np.nan if self.target == "values" else unlabelled
+        self.quantity = quantity
+        self.nodata: int | None = None
         self.crs, self.transform = crs, None if transform is None else tuple(transform[:6])
         self.files = tuple(Path(file).absolute() for file in files)
         self.groups, self.painted = None if groups is None else np.asarray(groups), painted
@@ -108,4 +125,6 @@ class LabelImage(NDArrayOperatorsMixin):
 
     def __repr__(self) -> str:
         rows, cols = self.shape
-        return f"<LabelImage of {rows} x {cols} pixels, labels {self.min()} to {self.max()}>"
+        low, high = (end.reduce(self._values, axis=None) for end in (np.fmin, np.fmax))
+        what = "values" if self.target == "values" else "labels"
+        return f"<LabelImage of {rows} x {cols} pixels, {what} {low} to {high}>"

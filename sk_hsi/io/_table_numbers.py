@@ -16,7 +16,11 @@ _WITH_MARK = re.compile(r"[-+]?[\d.,\s]*([.,])\d+([eE][-+]?\d+)?")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
+class DecimalMarkError(AdviceError):
+    """A comma that may mark decimals or thousands. The first part says so."""
+
+
+def decimal_mark(cells: Iterable[str], default: str | None = None) -> str:
     """Tell from some cells whether numbers have a decimal point or a decimal comma."""
     doubtful = None
     for cell in (cell.strip() for cell in cells if "." in cell or "," in cell):
@@ -25,13 +29,14 @@ def decimal_mark(cells: Iterable[str]) -> str:
                 return match[1]
             if match[1] == ",":
                 doubtful = cell
-    if doubtful:
-        raise AdviceError(
-            f"The comma in {doubtful!r} may mark decimals or thousands; pass ",
+    if doubtful and not default:
+        raise DecimalMarkError(
+            f"The comma in {doubtful!r} may mark decimals or thousands.",
+            " Pass ",
             Keyword("decimal", ","),
             " or '.'.",
         )
-    return "."
+    return default or "."
 
 
 def to_number(cell: str, decimal: str) -> float | None:

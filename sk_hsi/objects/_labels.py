@@ -12,7 +12,9 @@ from .._utils._advice import AdviceError, Keyword
 from .._utils._files import PathLike
 from .._utils._text import first_few
 from ..core._blocks import Array
+from ..core._classes import Target
 from ..core._cube import Cube, as_cubes, is_several
+from ..io._column_values import region_values
 from ..io._cube_places import class_folders, place_of
 from ..io._cube_sheet import WHOLE_CUBE, CubeSheet
 from ..io._label_image import LabelImage
@@ -26,7 +28,8 @@ class Trays:
     """The objects of some cubes, and the text that labels each.
 
     ``ids`` has an image for each cube. They count on from one cube to the next, and index
-    ``texts``, whose first entry stands for the background.
+    ``texts``, whose first entry stands for the background. If the texts are measurements,
+    ``values`` has the number for each, and ``quantity`` their name.
     """
 
     cubes: list[Cube]
@@ -34,23 +37,34 @@ class Trays:
     counts: list[int]
     texts: list[str]
     sheet: CubeSheet | None
+    values: dict[str, float] | None
+    quantity: str | None
 
-    def class_images(self) -> list[LabelImage]:
-        """Take the texts as classes."""
+    def label_images(self) -> list[LabelImage]:
+        """Return an image of classes or values for each cube."""
         files = [self.sheet.path] if self.sheet else []
         source = str(files[0]) if files else "the folders"
-        labels, names, unlabelled = number_classes(self.texts, source)
-        return [
+        if self.values is None:
+            labels, names, unlabelled = number_classes(self.texts, source)
+        else:
+            labels = np.array([self.values.get(text, np.nan) for text in self.texts])
+            names, unlabelled = {}, 0
+        has_label = np.array(self.texts) != ""
+        images = [
             LabelImage(
                 labels[ids],
                 class_names=names,
                 unlabelled=unlabelled,
                 files=files,
-                groups=np.where(labels[ids] == unlabelled, 0, ids),
+                groups=np.where(has_label[ids], ids, 0),
                 painted=False,
+                quantity=self.quantity,
             )
             for ids in self.ids
         ]
+        for image in images:
+            image.target = image.target or "classes"
+        return images
 
     def group_images(self, column: str) -> list[Array]:
         """Return images that number the values of another column of the sheet, such as a batch."""
@@ -88,6 +102,11 @@ def _warn(message: str, names: Sequence[str]) -> None:
         warnings.warn(f"{message.format(len(names))}: {first_few(names)}", stacklevel=4)
 
 
+def _folder_values(folders: list[str], target: Target) -> dict[str, float] | None:
+    numbers = region_values(folders, target, "folder", lambda n: f"Cube {n + 1}")
+    return None if numbers is None else dict(zip(folders, numbers.tolist(), strict=True))
+
+
 def find_labelled(
     cubes: Sequence[Cube],
     sheet: PathLike | None,
@@ -95,6 +114,7 @@ def find_labelled(
     on: str | None,
     encoding: str | None,
     group: str | None = None,
+    target: Target = "auto",
 ) -> Trays:
     """Find the objects of the cubes that have a label, and tell what is left out."""
     places = [place_of(cube) for cube in cubes]
@@ -110,15 +130,20 @@ def find_labelled(
         for keyword, value in (("column", column), ("on", on), ("group", group)):
             if value is not None:
                 raise AdviceError(Keyword(keyword), " needs a sheet. Give ", Keyword("sheet"), ".")
-        rows, cells = None, [{WHOLE_CUBE: folder} for folder in class_folders(places)]
+        rows, folders = None, class_folders(places)
+        values, cells = _folder_values(folders, target), [{WHOLE_CUBE: name} for name in folders]
     else:
         rows = CubeSheet(sheet, cubes, on, encoding, [*filter(None, (column, group))])
         column = column or rows.label_column()
-        cells = rows.read(column, "column")
+        values, cells = rows.values(column, target), rows.read(column, "column")
         _warn("The sheet has several rows, which agree, for {:,} of its entries", rows.doubled())
+    what = "class" if values is None else "value"
+    if values is not None:
+        blank = {text for text, value in values.items() if np.isnan(value)}
+        cells = [{n: "" if text in blank else text for n, text in own.items()} for own in cells]
     if not any(text for own in cells for text in own.values()):
         raise AdviceError(
-            f"No cube has a class in the column {column!r}. Fill it, or choose another ",
+            f"No cube has a {what} in the column {column!r}. Fill it, or choose another ",
             Keyword("column"),
             ".",
         )
@@ -147,10 +172,10 @@ def find_labelled(
             "around them. For other scenes, give label images or polygons."
         )
     _warn("Left out {:,} cube(s) with no row in the sheet", no_row)
-    _warn("Left out {:,} cube(s) with no class" + ("" if sheet else " folder"), no_class)
+    _warn("Left out {:,} cube(s) with no " + what + ("" if sheet else " folder"), no_class)
     _warn("Left out {:,} cube(s) in which no object was found", empty)
-    _warn("Left out the objects that have no class in {:,} cube(s)", partly)
-    return Trays(list(cubes), images, counts, _by_object(cells, counts), rows)
+    _warn("Left out the objects that have no " + what + " in {:,} cube(s)", partly)
+    return Trays(list(cubes), images, counts, _by_object(cells, counts), rows, values, column)
 
 
 def label_objects(
@@ -159,11 +184,12 @@ def label_objects(
     column: str | None = None,
     *,
     on: str | None = None,
+    target: Target = "auto",
     encoding: str | None = None,
 ) -> Any:
-    """Find the objects on trays, and give each the class that a folder or a sheet names.
+    """Find the objects on trays, and give each the class or value in a folder's name or a sheet.
 
-    No mask is needed. A tray with no object, no row or a blank class stays unlabelled, with a
+    No mask is needed. A tray with no object, no row or a blank cell stays unlabelled, with a
     warning. Rows that contradict each other, or name an object that was not found, are refused.
 
     Parameters
@@ -175,10 +201,14 @@ def label_objects(
         for the object of that number in `find_objects`, and a row with no number is for the rest.
         Without a sheet, the class is the name of the folder that holds the file or the capture.
     column : str, optional
-        The column of classes; by default one named ``class`` or ``label``, or the only one left.
+        The column of classes or values; by default one named ``class`` or ``label``, or the only
+        one left.
     on : str, optional
         The column that names the cubes, with or without suffix and folders, in any case. By
         default it is found by its contents.
+    target : {"auto", "classes", "values"}, default="auto"
+        What the column holds. ``"auto"`` takes text as classes, and numbers as values if any is
+        not whole. Whole numbers that do not look like class codes are refused.
     encoding : str, optional
         Of a sheet that is not UTF-8, such as ``"cp1252"``.
 
@@ -186,6 +216,7 @@ def label_objects(
     -------
     LabelImage, or a list with one for each cube
         For `labelled_pixels`. Its ``groups`` number the objects, on from one cube to the next.
+        Values are floats, with NaN for the background and for a blank or "n/a" cell.
 
     Examples
     --------
@@ -199,5 +230,6 @@ def label_objects(
     >>> labels.class_names, int(labels.groups.max())
     ({1: 'almond'}, 2)
     """
-    images = find_labelled(as_cubes(cubes), sheet, column, on, encoding).class_images()
+    trays = find_labelled(as_cubes(cubes), sheet, column, on, encoding, target=target)
+    images = trays.label_images()
     return images if is_several(cubes) else images[0]

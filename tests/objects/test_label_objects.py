@@ -135,7 +135,10 @@ def test_blank_and_doubled_rows_are_told(sheet):
         ("before,after,class\na,b,x\nb,a,y\n", {}, "names the files. Choose with on="),
         ("file,kind,day\na,x,1\nb,y,2\n", {}, "holds the class. Choose with column="),
         ("file,class\na,\nb,\n", {}, "No cube has a class"),
-        ("file,class\na,0.5\nb,1.5\n", {}, "names or whole numbers"),
+        ("file,class\na,0.5\nb,1.5\n", {"target": "classes"}, "names or whole numbers"),
+        ("file,fat\na,1.5\nb,<0.5\n", {}, "Row 3 of .* has .<0.5. for .fat."),
+        ("file,fat\na,n/a\nb,\n", {"target": "values"}, "No cube has a value"),
+        ("file,dry\na,11\nb,14\n,9\n,20\n,17\n", {}, "classes or measured values"),
     ],
 )
 def test_bad_sheets_are_refused(sheet, text, options, message):
@@ -165,3 +168,21 @@ def test_another_column_gives_groups(sheet):
     rows = sheet("file,class,lot\na,x,L1\nb,y,\n")
     with pytest.raises(ValueError, match="gives no lot for b"):
         find_labelled(PAIR, rows, None, None, None, "lot").group_images("lot")
+
+
+def test_a_sheet_gives_values_to_trays_and_objects(sheet):
+    text = "file;object;fat\na;;0\nb;1;n/a\nb;2;12,25\n"
+    with pytest.warns(UserWarning, match=r"no value in 1 cube\(s\): b \(1 of 2\)"):
+        images = hsi.label_objects(PAIR, sheet(text))
+    X, y, groups = hsi.labelled_pixels(PAIR, images)
+    assert (X.target, images[0].quantity) == ("values", "fat")
+    assert np.isnan(images[0][0, 0])
+    assert set(zip(groups, y, strict=True)) == {(0, 0), (1, 12.25)}
+    assert len(set(X.objects)) == 3
+
+
+def test_whole_numbers_are_values_if_the_caller_says_so(sheet):
+    images = hsi.label_objects(PAIR, sheet("file,days\na,0\nb,7\n"), target="values")
+    assert set(hsi.labelled_pixels(PAIR, images)[1]) == {0, 7}
+    images = hsi.label_objects(PAIR, sheet("file,days\na,0\nb,7\n"))
+    assert set(hsi.labelled_pixels(PAIR, images, target="values")[1]) == {0, 7}
