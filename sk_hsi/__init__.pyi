@@ -68,9 +68,11 @@ from .io import read_spectra as read_spectra
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
 from .metrics import AccuracyReport as AccuracyReport
+from .metrics import RegressionReport as RegressionReport
 from .metrics import accuracy_report as accuracy_report
 from .metrics import bhattacharyya as bhattacharyya
 from .metrics import jeffries_matusita as jeffries_matusita
+from .metrics import regression_report as regression_report
 from .metrics import sid as sid
 from .metrics import sid_sam as sid_sam
 from .metrics import spectral_angle as spectral_angle

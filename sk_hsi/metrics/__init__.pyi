@@ -1,4 +1,6 @@
 from ._accuracy import accuracy_report as accuracy_report
+from ._regression import regression_report as regression_report
+from ._regression_report import RegressionReport as RegressionReport
 from ._report import AccuracyReport as AccuracyReport
 from ._separability import bhattacharyya as bhattacharyya
 from ._separability import jeffries_matusita as jeffries_matusita

@@ -35,6 +35,12 @@ def _numbered(values: Any, name: str) -> Array:
     return pd.factorize(_per_pixel(values, name), sort=True, use_na_sentinel=False)[0]
 
 
+def rows_by_fold(folds: ArrayLike) -> list[Array]:
+    """Return the row numbers of each fold, in the sorted order of the folds."""
+    numbers = _numbered(folds, "folds")
+    return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+
+
 class _Tested(NamedTuple):
     """The class numbers of pixels or objects. A masked one is assigned the number of classes."""
 
@@ -56,9 +62,8 @@ def _count(tested: _Tested, classes: Array, legend: dict[Any, str], unit: str) -
     caught = np.bincount(true[unlearned & is_unknown[assigned] & (true != assigned)], minlength=n)
     folds = []
     if fold is not None:
-        parts = np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1])
         pooled = tested._replace(fold=None)
-        folds = [_count(pooled.take(rows), classes, legend, unit) for rows in parts]
+        folds = [_count(pooled.take(rows), classes, legend, unit) for rows in rows_by_fold(fold)]
     return AccuracyReport(
         classes, names, counts[:, :n], counts[:, n], caught, unit, folds, legend=legend
     )

@@ -20,19 +20,37 @@ SCORES = {
 BASELINES = {"coordinates": "Coordinates alone", "majority": "Majority class"}
 
 
-def _ratio(top: Any, bottom: Any) -> Array:
+def ratio(top: Any, bottom: Any) -> Array:
     return top / np.where(bottom, bottom, np.nan)
 
 
-def _cell(value: float, style: str) -> str:
+def cell(value: float, style: str) -> str:
     return "-" if np.isnan(value) else format(value, style)
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def aligned(rows: list[list[str]]) -> str:
     """Set a table with its first column to the left and the others to the right."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
     return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def fold_spread(fold_scores: pd.DataFrame) -> dict[str, float]:
+    """Return each column's standard deviation, or NaN unless there are several folds."""
+    spread = fold_scores.std(ddof=0)
+    return {name: float(spread[name]) if len(fold_scores) > 1 else np.nan for name in fold_scores}
+
+
+def split_notes(n_folds: int, overlap: float | None, radius: int | None) -> list[str]:
+    """Return what a report says about its folds."""
+    notes = []
+    if n_folds > 1:
+        notes.append(f"Pooled over {n_folds} folds, ± their standard deviation.")
+    if overlap is not None:
+        notes.append(
+            f"{overlap:.1%} of test pixels lie within {radius} pixel(s) of a training pixel."
+        )
+    return notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,12 +191,12 @@ class AccuracyReport:
     def precision(self) -> Array:
         """The share of each class's predictions that is right: the user's accuracy."""
         right = self.confusion.diagonal() + self.is_unknown * self.caught.sum()
-        return _ratio(right, self.confusion.sum(axis=0))
+        return ratio(right, self.confusion.sum(axis=0))
 
     @property
     def recall(self) -> Array:
         """The share of each class that was found: the producer's accuracy."""
-        return _ratio(self.confusion.diagonal() + self.caught, self.support)
+        return ratio(self.confusion.diagonal() + self.caught, self.support)
 
     @property
     def overall_accuracy(self) -> float:
@@ -197,7 +215,7 @@ class AccuracyReport:
         # What was caught counts as a prediction of its own class.
         predicted = self.confusion.sum(axis=0) + self.caught - self.is_unknown * self.caught.sum()
         chance = (self.support / total) @ (predicted / total)
-        return float(_ratio(self.overall_accuracy - chance, 1 - chance))
+        return float(ratio(self.overall_accuracy - chance, 1 - chance))
 
     @property
     def scores(self) -> dict[str, float]:
@@ -212,8 +230,7 @@ class AccuracyReport:
     @property
     def spread(self) -> dict[str, float]:
         """Each score's standard deviation over the folds, as in scikit-learn's searches."""
-        spread = self.fold_scores.std(ddof=0)
-        return {name: float(spread[name]) if len(self.folds) > 1 else np.nan for name in SCORES}
+        return fold_spread(self.fold_scores)
 
     @property
     def per_class(self) -> pd.DataFrame:
@@ -244,20 +261,13 @@ class AccuracyReport:
     def _score_cells(self) -> list[str]:
         cells, spread = [f"{self.support.sum():,}"], self.spread
         for name, (_, style) in SCORES.items():
-            margin = f" ± {_cell(spread[name], style)}" if len(self.folds) > 1 else ""
-            cells.append(_cell(getattr(self, name), style) + margin)
+            margin = f" ± {cell(spread[name], style)}" if len(self.folds) > 1 else ""
+            cells.append(cell(getattr(self, name), style) + margin)
         return cells
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader of the scores needs."""
-        notes, counted = [], self.headline
-        if len(self.folds) > 1:
-            notes.append(f"Pooled over {len(self.folds)} folds, ± their standard deviation.")
-        if self.overlap is not None:
-            notes.append(
-                f"{self.overlap:.1%} of test pixels lie within {self.radius} pixel(s) of a "
-                "training pixel."
-            )
+        notes, counted = split_notes(len(self.folds), self.overlap, self.radius), self.headline
         if n_masked := counted.masked.sum():
             notes.append(f"{n_masked:,} test {counted.unit}(s) were masked, and count as errors.")
         if (units := self.by_object or self).n_mixed:
@@ -282,8 +292,8 @@ class AccuracyReport:
             ("Product lost", sorting.n_lost, sorting.n_product, sorting.product_lost),
             ("Defects passed", sorting.n_passed, sorting.n_defects, sorting.defects_passed),
         ]
-        rows = [[name, f"{n:,} of {of:,}", _cell(share, ".1%")] for name, n, of, share in errors]
-        return _aligned(
+        rows = [[name, f"{n:,} of {of:,}", cell(share, ".1%")] for name, n, of, share in errors]
+        return aligned(
             [[f"Good: {'; '.join(sorting.good)}", f"{sorting.unit.title()}s", "Share"], *rows]
         )
 
@@ -297,10 +307,10 @@ class AccuracyReport:
         for name, count, *shares in zip(
             self.class_names, counted.support, counted.precision, counted.recall, strict=True
         ):
-            classes.append([name, f"{count:,}", *(_cell(share, ".1%") for share in shares)])
+            classes.append([name, f"{count:,}", *(cell(share, ".1%") for share in shares)])
         parts = (
-            _aligned(scores),
-            _aligned(classes),
+            aligned(scores),
+            aligned(classes),
             self._sorting_table(),
             "\n".join(self.notes()),
         )

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -21,7 +21,8 @@ from ..core._runner import predict_rows
 from ..core._sklearn import take_fold
 from ..core._training import fit_model
 from ..core._walk import check_image_is_kept, require_classifier, unknown_names, walk
-from ..metrics import AccuracyReport, accuracy_report
+from ..metrics import AccuracyReport, RegressionReport, accuracy_report, regression_report
+from ..metrics._regression import as_values
 from ..objects._vote import ObjectClassifier
 from ._guards import Split, safe_splits, untestable_classes
 from ._leakage import guess_from_coordinates, neighbour_overlap
@@ -42,10 +43,11 @@ def _decides_by_object(model: Any) -> bool:
 
 
 def _units(X: Any, groups: Array | None, rows: Array | slice) -> dict[str, Any]:
-    """Return what `accuracy_report` counts beside the rows: objects, or the groups of a table."""
-    if isinstance(X, Pixels):
-        return {"objects": objects_of(X)[rows]}
-    return {"groups": None if groups is None else groups[rows]}
+    """Return what a report counts beside the rows: objects, or the groups of a table."""
+    return {
+        "objects": objects_of(X)[rows] if isinstance(X, Pixels) else None,
+        "groups": None if groups is None else groups[rows],
+    }
 
 
 def _test_fold(model: Any, X: Any, y: Array, groups: Any, split: Split) -> _Fold:
@@ -64,6 +66,24 @@ def _guess_majority(y: Array, train: Array, test: Array) -> Array:
     return classes[np.full(len(test), counts.argmax())]
 
 
+def _labelled_splits(cv: Any, X: Any, y: Any, groups: Any, of_values: bool) -> list[Split]:
+    """Return the folds as row numbers, without the rows whose value is NaN."""
+    # Splitters refuse NaN.
+    _, given = safe_splits(cv, X, np.nan_to_num(y) if of_values else y, groups=groups)
+    if not all(len(rows) for split in given for rows in split):
+        raise ValueError("A fold has no training rows or no test rows.")
+    # A split may come as boolean masks.
+    numbers = np.arange(len(y))
+    splits = [(numbers[train], numbers[test]) for train, test in given]
+    if of_values:
+        known = ~np.isnan(y)
+        splits = [(train[known[train]], test[known[test]]) for train, test in splits]
+        splits = [(train, test) for train, test in splits if len(test)]
+        if not splits or not all(len(train) for train, _ in splits):
+            raise ValueError("Too many values are NaN: a fold has none to train on or to test.")
+    return splits
+
+
 def cross_val_report(
     estimator: Any,
     X: Any,
@@ -74,20 +94,22 @@ def cross_val_report(
     n_jobs: int | None = None,
     class_names: Mapping[Any, str] | None = None,
     radius: int = 3,
-) -> AccuracyReport:
-    """Cross-validate a classifier, and show whether its score is real.
+) -> AccuracyReport | RegressionReport:
+    """Cross-validate a classifier or a regressor, and show whether its score is real.
 
-    Beside the model's scores stand those of coordinates alone and of the majority class on the
-    same folds, and the `neighbour_overlap`. A test pixel that the model masks counts as an error.
+    Beside the model's scores stand those of coordinates alone and of the majority class or the
+    training mean on the same folds, and the `neighbour_overlap`. A test pixel that the model masks
+    counts as an error, or for a regressor as a prediction of the measured mean.
 
     Parameters
     ----------
-    estimator : classifier, pipeline or search
+    estimator : classifier, regressor, pipeline or search
         It is cloned and fitted for each fold.
     X : Pixels or array-like of shape (n_pixels, n_bands)
         A plain table has no coordinates and no overlap. For an estimator that takes a precomputed
         kernel, the square matrix of all rows.
     y : array-like of shape (n_pixels,)
+        Classes, or for a regressor values. Rows whose value is NaN are left out.
     cv : int, splitter or list of (train, test), optional
         By default, and for a number, the folds of `PipelineSearchCV`: whole groups, or else
         `SpatialKFold`. For one held-out split, pass ``[(train, test)]``.
@@ -103,7 +125,7 @@ def cross_val_report(
 
     Returns
     -------
-    AccuracyReport
+    AccuracyReport, or RegressionReport for a regressor
 
     Examples
     --------
@@ -115,40 +137,46 @@ def cross_val_report(
     (5, 0.0)
     """
     check_scalar(radius, "radius", Integral, min_val=0)
-    _, given = safe_splits(cv, X, y, groups=groups)
-    if not all(len(rows) for split in given for rows in split):
-        raise ValueError("A fold has no training rows or no test rows.")
-    y = require_classes(y)
-    names = class_names or legend_for(X, y).names
-    # A split may come as boolean masks.
-    numbers = np.arange(len(y))
-    splits = [(numbers[train], numbers[test]) for train, test in given]
+    of_values = is_regressor(estimator)
+    y = as_values(y, "y") if of_values else y
+    splits = _labelled_splits(cv, X, y, groups, of_values)
+    y = y if of_values else require_classes(y)
+    names = {} if of_values else class_names or legend_for(X, y).names
     if isinstance(X, Pixels):
         check_image_is_kept(estimator)
     groups, sizes = several_groups(X, groups), [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
-    def report(guesses: Any, **more: Any) -> AccuracyReport:
-        predicted = np.concatenate(guesses)
-        return accuracy_report(y[tested], predicted, folds=folds, class_names=names, **more)
+    units = _units(X, groups, tested) | {"folds": folds}
+
+    def report(
+        guesses: Any, masked: Array | None = None, unlearned: Array | None = None
+    ) -> AccuracyReport | RegressionReport:
+        true, predicted = y[tested], np.concatenate(guesses)
+        if of_values:
+            return regression_report(true, predicted, masked=masked, **units)
+        return accuracy_report(
+            true, predicted, masked=masked, unlearned=unlearned, class_names=names, **units
+        )
 
     # The cheap parts come first, so that bad arguments are refused before any model is fitted.
-    units = _units(X, groups, tested)
-    beside: dict[str, Any] = {
-        "majority": report([_guess_majority(y, *split) for split in splits], **units),
-        "untestable_classes": untestable_classes(y, splits).tolist(),
-    }
+    beside: dict[str, Any] = {}
+    if of_values:
+        means = [np.full(len(test), y[train].mean()) for train, test in splits]
+        beside["training_mean"] = report(means)
+    else:
+        beside["majority"] = report([_guess_majority(y, *split) for split in splits])
+        beside["untestable_classes"] = untestable_classes(y, splits).tolist()
     if isinstance(X, Pixels):
-        nearest = [guess_from_coordinates(X, y, *split) for split in splits]
-        beside["coordinates"] = report(nearest, **units)
+        nearest = [guess_from_coordinates(X, y, *split, of_values) for split in splits]
+        beside["coordinates"] = report(nearest)
         overlaps = [neighbour_overlap(X, *split, radius) for split in splits]
         beside |= {"overlap": float(np.average(overlaps, weights=sizes)), "radius": int(radius)}
     jobs = (delayed(_test_fold)(clone(estimator), X, y, groups, split) for split in splits)
     guesses, masks, unlearned, unknown, by_object = zip(*Parallel(n_jobs)(jobs), strict=True)
-    names = all_names(y, {**unknown[0], **names})
-    scored = report(
-        guesses, masked=np.concatenate(masks), unlearned=np.concatenate(unlearned), **units
-    )
+    if not of_values:
+        names = all_names(y, {**unknown[0], **names})
+    scored = report(guesses, np.concatenate(masks), np.concatenate(unlearned))
     return replace(scored, decides_by_object=all(by_object), **beside)
 
 
@@ -160,18 +188,20 @@ def holdout_report(
     groups: Any = None,
     class_names: Mapping[Any, str] | None = None,
     check_input: bool = True,
-) -> AccuracyReport:
-    """Score a fitted classifier on pixels that it was not trained on.
+) -> AccuracyReport | RegressionReport:
+    """Score a fitted classifier or regressor on pixels that it was not trained on.
 
     The labels are joined with the model's classes by name, else by colour, else by number.
-    A pixel that the model masks counts as an error. A model does not know where its training
-    pixels lay, so the report has no baselines and no overlap, and cannot tell if these are new.
+    A pixel that the model masks counts as an error, or for a regressor as a prediction of the
+    measured mean. A model does not know where its training pixels lay, so the report has no
+    baselines and no overlap, and cannot tell if these are new.
 
     Parameters
     ----------
-    model : fitted classifier, pipeline or search
+    model : fitted classifier, regressor, pipeline or search
     X : Pixels or array-like of shape (n_pixels, n_bands)
     y : array-like of shape (n_pixels,)
+        Classes, or for a regressor values. Rows whose value is NaN are left out.
     groups : array-like of shape (n_pixels,), optional
         The samples of a plain table, for ``by_object`` to count. `Pixels` know their objects.
     class_names : dict, optional
@@ -181,7 +211,7 @@ def holdout_report(
 
     Returns
     -------
-    AccuracyReport
+    AccuracyReport, or RegressionReport for a regressor
 
     Examples
     --------
@@ -192,10 +222,16 @@ def holdout_report(
     >>> report.overall_accuracy, report.untestable_classes
     (0.75, [3])
     """
-    require_classifier(model, "holdout_report")
-    y = require_classes(y)
+    of_values = is_regressor(model)
+    if not of_values:
+        require_classifier(model, "holdout_report")
+    y = as_values(y, "y") if of_values else require_classes(y)
     check_consistent_length(X, y, groups)
     predicted, masked = predict_rows(model, X, check_input)
+    units = _units(X, several_groups(X, groups), slice(None))
+    if of_values:
+        scored = regression_report(y, predicted, masked=masked, **units)
+        return replace(scored, decides_by_object=_decides_by_object(model))
     y, names = in_model_classes(model, X, y)
     names.update(class_names or {})
     unlearned = ~np.isin(y, model.classes_)
@@ -205,7 +241,7 @@ def holdout_report(
         masked=masked,
         unlearned=unlearned,
         class_names=all_names(model.classes_, names),
-        **_units(X, several_groups(X, groups), slice(None)),
+        **units,
     )
     return replace(
         report,

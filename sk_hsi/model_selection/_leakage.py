@@ -50,25 +50,31 @@ def neighbour_overlap(X: Any, train: Any, test: Any, radius: int = 3) -> float:
     return float(close.mean())
 
 
-def guess_from_coordinates(X: Pixels, y: Array, train: Array, test: Array) -> Array:
-    """Give each test row the class of the nearest training pixel in its image.
+def guess_from_coordinates(
+    X: Pixels, y: Array, train: Array, test: Array, of_values: bool = False
+) -> Array:
+    """Give each test row the class or value of the nearest training pixel in its image.
 
-    In an image with no training pixel it takes the commonest class at the nearest position in the
-    other images, which finds a class that always lies in one part of the frame. The images' order
-    is never used, since a model cannot see it.
+    In an image with no training pixel it takes the commonest class, or the mean value, at the
+    nearest position in the other images, which finds what always lies in one part of the frame.
+    The images' order is never used, since a model cannot see it.
     """
-    classes, codes = np.unique(y[train], return_inverse=True)
-    guess, seen = np.empty(len(test), int), np.isin(X.image[test], X.image[train])
+    guess, seen = np.empty(len(test), y.dtype), np.isin(X.image[test], X.image[train])
     width = int(X.col.max()) + 1
     if seen.any():
         # The third coordinate sets images further apart than any two pixels of one image.
         places = np.c_[X.row, X.col, X.image * float(X.row.max() + width)]
         tree = KDTree(places[train], balanced_tree=False)
-        guess[seen] = codes[tree.query(places[test[seen]])[1]]
+        guess[seen] = y[train][tree.query(places[test[seen]])[1]]
     if not seen.all():
         flat = X.row.astype(np.int64) * width + X.col
         known, position = np.unique(flat[train], return_inverse=True)
         tree = KDTree(np.column_stack(np.divmod(known, width)))
         nearest = tree.query(np.c_[X.row, X.col][test[~seen]])[1]
-        guess[~seen] = commonest(position, codes)[nearest]
-    return classes[guess]
+        if of_values:
+            typical = np.bincount(position, y[train]) / np.bincount(position)
+        else:
+            classes, codes = np.unique(y[train], return_inverse=True)
+            typical = classes[commonest(position, codes)]
+        guess[~seen] = typical[nearest]
+    return guess

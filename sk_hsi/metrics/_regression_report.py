@@ -1,0 +1,196 @@
+"""The scores of predicted values, as numbers, text and plain data."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils._text import plain_data
+from ..core._blocks import Array
+from ._report import aligned, cell, fold_spread, ratio, split_notes
+
+HEADINGS = {"rmsep": "RMSEP", "bias": "Bias", "r2": "R²", "rpd": "RPD"}
+BASELINES = {"coordinates": "Coordinates alone", "training_mean": "Training mean"}
+
+
+def error_style(error: float) -> str:
+    """Return the format that gives an error three significant digits, for all values beside it."""
+    magnitude = int(np.floor(np.log10(error))) if 0 < error < np.inf else 0
+    return f"z,.{max(2 - magnitude, 0)}f" if magnitude > -7 else "z.2e"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionReport:
+    """How well a regressor did. Print it, or take `to_dict` for JSON.
+
+    It comes from `regression_report`, `cross_val_report` or `holdout_report`. Scores are pooled
+    over the folds. What is undefined is NaN, and what was not measured is None.
+
+    Attributes
+    ----------
+    measured, predicted : ndarray of shape (n_tested,)
+    masked : ndarray of bool, of shape (n_tested,)
+        What got no value. It is scored as if the mean of the measured values had been predicted.
+    groups : ndarray of shape (n_tested,) or None
+    unit : {"row", "pixel", "object", "group"}
+        What is counted.
+    folds : list of RegressionReport
+    by_object : RegressionReport or None
+        The same for the mean prediction of each object or group, if each has one measured value.
+    decides_by_object : bool
+        Whether the model gives each object one value.
+    coordinates, training_mean : RegressionReport or None
+        What the same folds give to the value of the nearest training pixel, and to the mean of the
+        training values.
+    overlap, radius : float and int, or None
+        The share of test pixels with a training pixel within ``radius`` rows and columns.
+
+    Examples
+    --------
+    >>> from sk_hsi import regression_report
+    >>> regression_report([10, 12, 14, 16], [11, 12, 13, 18])
+            Tested  RMSEP  Bias     R²   RPD
+    By row       4   1.22  0.50  0.700  2.11
+    <BLANKLINE>
+    Predicting the mean of the measured values gives an RMSEP of 2.24.
+    """
+
+    measured: Array
+    predicted: Array
+    masked: Array
+    groups: Array | None = None
+    unit: str = "row"
+    folds: list["RegressionReport"] = field(default_factory=list)
+    by_object: "RegressionReport | None" = None
+    coordinates: "RegressionReport | None" = None
+    training_mean: "RegressionReport | None" = None
+    overlap: float | None = None
+    radius: int | None = None
+    decides_by_object: bool = False
+
+    @property
+    def headline(self) -> "RegressionReport":
+        """The report that leads: that of the objects for a model of objects, or else this one."""
+        if not (self.decides_by_object and self.by_object):
+            return self
+        return replace(
+            self.by_object,
+            coordinates=self.coordinates and self.coordinates.by_object,
+            training_mean=self.training_mean and self.training_mean.by_object,
+            overlap=self.overlap,
+            radius=self.radius,
+        )
+
+    @property
+    def rmsep(self) -> float:
+        """The root mean squared error of prediction, in the units of the values."""
+        return float(np.sqrt(np.mean((self.predicted - self.measured) ** 2)))
+
+    @property
+    def bias(self) -> float:
+        """The mean of predicted minus measured: above 0, the model reads high."""
+        return float(np.mean(self.predicted - self.measured))
+
+    @property
+    def _deviation(self) -> float:
+        # Equal values can have a standard deviation of rounding errors.
+        return float(self.measured.std()) if np.ptp(self.measured) else 0.0
+
+    @property
+    def r2(self) -> float:
+        """R², the share of the measured values' variance that the errors do not take up."""
+        return float(1 - ratio(self.rmsep, self._deviation) ** 2)
+
+    @property
+    def rpd(self) -> float:
+        """RPD, the sample standard deviation of the measured values divided by the RMSEP."""
+        if not self._deviation:
+            return np.nan
+        return float(self.measured.std(ddof=1)) / self.rmsep if self.rmsep else np.inf
+
+    @property
+    def rmsep_of_mean(self) -> float:
+        """The error of predicting the training mean or, if that is unknown, the measured mean."""
+        return self.training_mean.rmsep if self.training_mean else self._deviation
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """RMSEP, bias, R² and RPD, by the names of their attributes."""
+        return {name: getattr(self, name) for name in HEADINGS}
+
+    @property
+    def fold_scores(self) -> pd.DataFrame:
+        """The four scores, with a row for each fold."""
+        scores = [fold.scores for fold in self.folds]
+        return pd.DataFrame(scores, columns=list(HEADINGS), dtype=float)
+
+    @property
+    def spread(self) -> dict[str, float]:
+        """Each score's standard deviation over the folds, as in scikit-learn's searches."""
+        return fold_spread(self.fold_scores.replace(np.inf, np.nan))
+
+    def _summary(self) -> dict[str, Any]:
+        scores = self.scores | {"rmsep_of_mean": self.rmsep_of_mean}
+        return {
+            "unit": self.unit,
+            "n_tested": len(self.measured),
+            "n_masked": int(self.masked.sum()),
+            **_finite(scores),
+            "spread": _finite(self.spread),
+            "folds": [_finite(fold.scores) for fold in self.folds],
+            "by_object": self.by_object and self.by_object._summary(),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything as dicts, lists, strings and numbers, with None for what is not finite.
+
+        The baselines give their scores only, and not their values.
+        """
+        baselines = {name: getattr(self, name) for name in BASELINES}
+        return self._summary() | {
+            "by_object": self.by_object and self.by_object.to_dict(),
+            **{name: other and other._summary() for name, other in baselines.items()},
+            "overlap": self.overlap,
+            "radius": self.radius,
+            "measured": self.measured.tolist(),
+            "predicted": self.predicted.tolist(),
+            "groups": None if self.groups is None else list(map(str, self.groups.tolist())),
+        }
+
+    def notes(self) -> list[str]:
+        """Return the sentences that a reader of the scores needs."""
+        notes, counted = split_notes(len(self.folds), self.overlap, self.radius), self.headline
+        if counted.training_mean is None:
+            error = format(counted.rmsep_of_mean, error_style(counted.rmsep_of_mean))
+            notes.append(f"Predicting the mean of the measured values gives an RMSEP of {error}.")
+        if n_masked := counted.masked.sum():
+            notes.append(
+                f"{n_masked:,} test {counted.unit}(s) were masked, and count as predictions of "
+                "the measured mean."
+            )
+        return notes
+
+    def _score_cells(self, style: str) -> list[str]:
+        margin = f" ± {cell(self.spread['rmsep'], style)}" if len(self.folds) > 1 else ""
+        return [
+            f"{len(self.measured):,}",
+            cell(self.rmsep, style) + margin,
+            cell(self.bias, style),
+            cell(self.r2, "z.3f"),
+            cell(self.rpd, ".3g" if self.rpd > 1000 else ".2f"),
+        ]
+
+    def __repr__(self) -> str:
+        counted = self.headline
+        reports = {f"By {one.unit}": one for one in (counted, self, self.by_object) if one}
+        reports |= {title: getattr(counted, name) for name, title in BASELINES.items()}
+        # A perfect fit has an error of rounding only, whose digits mean nothing.
+        style = error_style(max(counted.rmsep, counted.rmsep_of_mean / 1000))
+        rows = [[title, *one._score_cells(style)] for title, one in reports.items() if one]
+        parts = aligned([["", "Tested", *HEADINGS.values()], *rows]), "\n".join(self.notes())
+        return "\n\n".join(filter(None, parts))
+
+
+def _finite(scores: dict[str, float]) -> dict[str, Any]:
+    return plain_data({name: np.nan if np.isinf(one) else one for name, one in scores.items()})
