@@ -37,6 +37,8 @@ def as_evidence(classifier: BaseEstimator, output: ArrayLike) -> Array:
     """Return what `evidence_method` gave as probabilities, votes or a column of values."""
     output = np.asarray(output)
     if not hasattr(classifier, "classes_"):
+        if output.size != len(output):
+            raise ValueError("An object takes one value. Train a regressor for each quantity.")
         return output.reshape(-1, 1)
     return output if output.ndim == 2 else output[:, None] == classifier.classes_
 

@@ -13,7 +13,12 @@ from ._output import SOFTWARE
 OBJECTS = "objects.csv"
 # Every table of objects that we write has the first columns, and may have the others.
 OBJECT_COLUMNS = {"object", "pixels", "row", "col", "top", "left", "bottom", "right", "at_border"}
-CLASS_COLUMNS = {"image", "label", "name", "confidence"}
+RESULT_COLUMNS = (
+    set(),
+    {"image", "label", "name", "confidence"},
+    {"image", "value"},
+    {"image", "value", "lower", "upper"},
+)
 OTHER_COLUMN = re.compile(r"x|y|length|width|angle|eccentricity|file|band_\d+|[\d.]+")
 
 
@@ -111,7 +116,7 @@ def _our_table(path: Path) -> list[Path]:
     with path.open(encoding="utf-8") as file:
         columns = set(file.readline().strip().split(","))
     fixed = {name for name in columns if not OTHER_COLUMN.fullmatch(name)}
-    return [path] if fixed in (OBJECT_COLUMNS, OBJECT_COLUMNS | CLASS_COLUMNS) else []
+    return [path] if any(fixed == OBJECT_COLUMNS | own for own in RESULT_COLUMNS) else []
 
 
 def check_table_is_ours(path: Path) -> None:

@@ -12,8 +12,10 @@ from .._utils._files import write_together
 from .._utils._partial import partial_folder
 from ._companions import OBJECTS, outdated_companions, preview_path, probabilities_path
 from ._inputs import open_cube
-from ._objects import label_confidence, object_rows
+from ._models import gives_values
+from ._objects import label_confidence, object_rows, value_rows
 from ._output import text, write_png
+from ._values import quantity_of, read_values, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +49,7 @@ class MapJob:
         cube.files += (base / self.model_file,)  # No output may replace a file of the cube.
         shares = probabilities_path(target) if self.probabilities else None
         drawing = preview_path(target) if self.preview else None
-        rows, table = None, base / self.folder / OBJECTS
+        table = base / self.folder / OBJECTS
         with ExitStack() as stack:
             computed = base / shares if shares else None
             if self.objects and hasattr(model, "predict_proba") and not shares:
@@ -63,17 +65,12 @@ class MapJob:
                 progress=self.progress,
                 check_input=self.check_input,
             )
-            labels = hsi.read_labels(outputs.staged(base / target))
-            names = _class_names(model, labels)
-            if self.objects:
-                confidence = None
-                if computed:
-                    confidence = label_confidence(labels, model.classes_, outputs.staged(computed))
-                rows = object_rows(
-                    labels, cube, self.objects, confidence, names, file, self.spectra
-                )
-            if drawing:
-                _draw(cube, labels, names, rows, base / drawing)
+            staged, picture = outputs.staged(base / target), base / drawing if drawing else None
+            if gives_values(model):
+                found = self._describe_values(file, cube, staged, picture)
+            else:
+                staged_shares = outputs.staged(computed) if computed else None
+                found = self._describe_classes(file, cube, staged, staged_shares, picture)
             inputs = (base / path for path in (*self.files, *cube.files))
             removed = outdated_companions(file, base / target, table, outputs.waiting, inputs)
             outputs.outdated += removed
@@ -81,8 +78,34 @@ class MapJob:
             removed = [path for path in removed if path.name != OBJECTS]  # It is written last.
         if not target.is_absolute():
             removed = [path.relative_to(base) for path in removed]
-        written = {"preview": drawing, "probabilities": shares, "removed": removed}
-        return {**written, **_count(labels, names), "rows": rows}
+        return {"preview": drawing, "probabilities": shares, "removed": removed, **found}
+
+    def _describe_classes(
+        self, file: Path, cube: "Cube", path: Path, shares: Path | None, picture: Path | None
+    ) -> dict[str, Any]:
+        """Count the classes of the map at ``path``, list its objects and draw it."""
+        labels, rows = hsi.read_labels(path), None
+        names = _class_names(self.model, labels)
+        if self.objects:
+            confidence = label_confidence(labels, self.model.classes_, shares) if shares else None
+            rows = object_rows(labels, cube, self.objects, confidence, names, file, self.spectra)
+        if picture:
+            _draw(cube, labels, names, rows, picture)
+        return {**_count(labels, names), "rows": rows}
+
+    def _describe_values(
+        self, file: Path, cube: "Cube", path: Path, picture: Path | None
+    ) -> dict[str, Any]:
+        """Summarise the values of the map at ``path``, list its objects and draw it."""
+        values = read_values(path)
+        rows = value_rows(values, cube, file, self.spectra) if self.objects else None
+        if picture:
+            from ..report._preview import value_preview
+
+            drawn = value_preview(cube, values, text(quantity_of(self.model)), rows)
+            write_png(picture, drawn, cube.files)
+        summary = summarise(values)
+        return {"values": summary, "unclassified": values.size - summary["count"], "rows": rows}
 
 
 def _class_names(model: Any, labels: "LabelImage") -> dict[int, str]:

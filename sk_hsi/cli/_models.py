@@ -38,6 +38,23 @@ def open_model(path: Path, trust: list[str] | None) -> Any:
         ) from None
 
 
+def load_predictor(path: Path, trust: list[str] | None) -> Any:
+    """Open a saved model that gives classes or values."""
+    from sklearn.base import is_regressor
+
+    model = open_model(path, trust)
+    if not hasattr(model, "classes_") and not is_regressor(model):
+        raise ValueError(
+            f"{path} holds no classifier or regressor. For steps alone, use `sk-hsi preprocess`."
+        )
+    return model
+
+
+def gives_values(model: Any) -> bool:
+    """Tell a regressor from a classifier, among the models of `load_predictor`."""
+    return not hasattr(model, "classes_")
+
+
 def load_classifier(path: Path, trust: list[str] | None) -> Any:
     """Open a saved model that can classify."""
     model = open_model(path, trust)

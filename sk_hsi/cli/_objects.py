@@ -1,5 +1,6 @@
 """The rows of ``objects.csv`` for one map, and the objects that ``sk-hsi info`` finds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,8 +65,18 @@ def object_rows(
         labels, cube, objects=objects, confidence=confidence, image=str(file), spectra=spectra
     )
     table.insert(3, "name", table["label"].map(names))
-    if labels.transform is not None:
-        a, b, x, d, e, y = labels.transform
+    return _with_coordinates(table, labels.transform)
+
+
+def value_rows(values: "Array", cube: "Cube", file: Path, spectra: bool) -> "pd.DataFrame":
+    """List the objects of a map of values, with their map coordinates."""
+    table = hsi.object_table(cube=cube, values=values, image=str(file), spectra=spectra)
+    return _with_coordinates(table, cube.transform)
+
+
+def _with_coordinates(table: "pd.DataFrame", transform: Sequence[float] | None) -> "pd.DataFrame":
+    if transform is not None:
+        a, b, x, d, e, y = transform
         col, row = table["col"] + 0.5, table["row"] + 0.5
         table = table.assign(x=a * col + b * row + x, y=d * col + e * row + y)
     return table

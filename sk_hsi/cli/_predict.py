@@ -19,9 +19,10 @@ from ._inputs import (
     read_table,
 )
 from ._mapping import MapJob
-from ._models import ModelArgument, TrustOption, load_classifier
+from ._models import ModelArgument, TrustOption, gives_values, load_predictor
 from ._objects import finds_objects
 from ._output import JsonOption, print_table, say, write_csv
+from ._values import pooled, print_values, quantity_of, summarise, value_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,10 +60,16 @@ def predict(
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Classify every pixel of one cube or many, and write the maps."""
+    """Give every pixel of one cube or many its class or value, and write the maps."""
     import pandas as pd
 
-    model = load_classifier(model_file, trust)
+    model = load_predictor(model_file, trust)
+    if gives_values(model) and probabilities:
+        raise typer.BadParameter(f"--probabilities is for classes, but {model_file} gives values.")
+    if gives_values(model) and objects == "class":
+        raise typer.BadParameter(
+            f"--objects class is for classes, but {model_file} gives values. Use touching."
+        )
     if is_table(paths):
         if probabilities or spectra or objects in ("touching", "class"):
             raise typer.BadParameter(
@@ -72,7 +79,7 @@ def predict(
             raise typer.BadParameter("--scheduler is for cubes, not a table.")
         X = read_table(paths[0], table, encoding)[0]
         predicted = _predict_table(model, X, paths[0], output, model_file, check_input)
-        return _report(predicted, as_json)
+        return _report(model, predicted, as_json, counted="Spectra")
     if probabilities and not hasattr(model, "predict_proba"):
         raise ValueError(f"{model_file} gives no probabilities.")
     files = find_cubes(paths, frames=model.sensor_ is not None)
@@ -112,12 +119,15 @@ def predict(
     tables = [one.pop("rows") for one in result["done"]]
     if objects and tables:
         for one, rows in zip(result["done"], tables, strict=True):
-            one["object_counts"] = dict.fromkeys(one["counts"], 0) | Counter(rows["name"])
+            if gives_values(model):
+                one["object_values"] = summarise(rows["value"])
+            else:
+                one["object_counts"] = dict.fromkeys(one["counts"], 0) | Counter(rows["name"])
         # The table of an empty tray would change the types of the others' columns.
         tables = [rows for rows in tables if len(rows)] or tables[:1]
         result["objects"] = folder / OBJECTS
         write_csv(result["objects"], pd.concat(tables), [model_file, *files])
-    _report(result, as_json)
+    _report(model, result, as_json, counted="Pixels")
 
 
 def _predict_table(
@@ -133,12 +143,18 @@ def _predict_table(
     from ..core._classes import names_of
     from ..core._runner import predict_rows
 
-    labels = predict_rows(model, X, check_input)[0].tolist()
-    names = names_of(labels, model.class_names_)
-    target = output if output.suffix.lower() == ".csv" else output / f"{path.stem}_classes.csv"
-    table = pd.DataFrame({"spectrum": range(1, len(labels) + 1), "label": labels, "name": names})
+    found: dict[str, Any]
+    if gives_values(model):
+        table = value_table(model, X, check_input)
+        name, found = f"{path.stem}_values.csv", {"values": summarise(table["value"])}
+    else:
+        labels = predict_rows(model, X, check_input)[0].tolist()
+        names = names_of(labels, model.class_names_)
+        table = pd.DataFrame({"spectrum": range(1, len(X) + 1), "label": labels, "name": names})
+        name, found = f"{path.stem}_classes.csv", {"counts": Counter(sorted(names))}
+    target = output if output.suffix.lower() == ".csv" else output / name
     write_csv(target, table, [path, model_file])
-    done = {"input": path, "output": target, "counts": Counter(sorted(names)), "unclassified": 0}
+    done = {"input": path, "output": target, **found, "unclassified": 0}
     return {"done": [done], "failed": [], "objects": None}
 
 
@@ -154,18 +170,29 @@ def _report_objects(done: list[dict[str, Any]], pixels: Counter[str]) -> None:
     say(f"Found {counts.total():,} object(s) in {len(done):,} image(s).")
 
 
-def _report(result: dict[str, Any], as_json: bool) -> None:
+def _report_classes(result: dict[str, Any]) -> None:
+    totals = Counter[str]()
+    for one in result["done"]:
+        totals.update(one["counts"])
+    if unclassified := sum(one["unclassified"] for one in result["done"]):
+        totals["(no data or masked)"] += unclassified
+    if result["objects"]:
+        _report_objects(result["done"], totals)
+    else:
+        rows = [(name, f"{n:,}", f"{n / totals.total():.1%}") for name, n in totals.items()]
+        print_table(["Class", "Count", "Share"], rows)
+
+
+def _report(model: Any, result: dict[str, Any], as_json: bool, counted: str) -> None:
+    if gives_values(model):
+        result["quantity"] = quantity_of(model)
+        for key in ("values", "object_values") if result["objects"] else ("values",):
+            result[key] = pooled([one[key] for one in result["done"]])
     if result["done"] and not as_json:
-        totals = Counter[str]()
-        for one in result["done"]:
-            totals.update(one["counts"])
-        if unclassified := sum(one["unclassified"] for one in result["done"]):
-            totals["(no data or masked)"] += unclassified
-        if result["objects"]:
-            _report_objects(result["done"], totals)
+        if gives_values(model):
+            print_values(result, counted)
         else:
-            rows = [(name, f"{n:,}", f"{n / totals.total():.1%}") for name, n in totals.items()]
-            print_table(["Class", "Count", "Share"], rows)
+            _report_classes(result)
         removed = [path for one in result["done"] for path in one.get("removed", ())]
         if removed:
             say(f"Removed {len(removed)} file(s) of earlier maps, such as {removed[0]}")

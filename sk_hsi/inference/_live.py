@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from ..core._cube import Cube
-from ..core._walk import require_classifier
 from ..io import read_cube
 from ..objects._tracker import Tracker
 from ..sensors._reflectance import ReflectanceCalibrator
@@ -36,16 +37,16 @@ class LineScanSorter:
     """Sort the objects on a belt while a line-scan camera sees them pass.
 
     Give it the camera's lines with `push`, which returns each object once, when the first line
-    without it has come. Objects that touch are returned together. Classes, sizes and places are
-    those that the model gives on the whole scan, whatever the heights of the blocks. Only the
-    pixels of objects that have not yet ended are kept.
+    without it has come. Objects that touch are returned together. Classes or values, sizes and
+    places are those that the model gives on the whole scan, whatever the heights of the blocks.
+    Only the pixels of objects that have not yet ended are kept.
 
     Parameters
     ----------
-    model : fitted classifier, pipeline or search, or the path of a saved one
+    model : fitted classifier, regressor, pipeline or search, or the path of a saved one
         It holds an `ObjectFinder` or a `BackgroundRemover`. If it has no `ObjectVote` or
-        `ObjectMean`, an object takes the class of most of its pixels. A model with a step that
-        needs other lines than a pixel's own is refused.
+        `ObjectMean`, an object takes the class of most of its pixels, or their mean value. A
+        model with a step that needs other lines than a pixel's own is refused.
     white, dark : array-like, Cube or path, optional
         The references: a spectrum, a line ``(cols, bands)``, or lines, which are averaged. Leave
         them out if the lines are reflectance, or if the model calibrates.
@@ -98,7 +99,9 @@ class LineScanSorter:
         check_input: bool = True,
     ) -> None:
         self.model = load_model(model) if is_path(model) else model
-        require_classifier(winner(self.model), "LineScanSorter")
+        check_is_fitted(best := winner(self.model))
+        if not hasattr(best, "classes_") and not is_regressor(best):
+            raise ValueError("LineScanSorter needs a classifier or a regressor.")
         self.max_length = int(check_scalar(max_length, "max_length", Integral, min_val=1))
         self.check_input = check_input
         self._live = LiveModel(self.model)
@@ -140,7 +143,8 @@ class LineScanSorter:
         -------
         DataFrame
             A row for each object, with the columns of `object_table` and the ``name`` of the
-            class. Lines count from the start of the scan, and objects from 1 as they end.
+            class, if it has one. Lines count from the start of the scan, and objects from 1 as
+            they end.
         """
         lines = as_lines(lines)
         if not lines.shape[0]:

@@ -79,7 +79,7 @@ class Objects(NamedTuple):
     ids: Array  # (n_pixels,), from 0
     line: Array  # (n_pixels,)
     place: Array  # (n_pixels,)
-    shares: Array  # (n_objects, n_classes)
+    shares: Array  # (n_objects, n_classes), or one column of values
     distances: Array | None  # (n_objects,), if the model may call an object unknown
 
 
@@ -181,7 +181,7 @@ class LiveModel:
     def _classify(
         self, X: Array, inputs: dict[int, Array], ids: Array
     ) -> tuple[Array, Array | None]:
-        """Return each object's probabilities and distance, going through the wrappers outwards."""
+        """Return each object's probabilities or value and its distance, wrapper by wrapper."""
         areas, dtype = np.bincount(ids)[:, None], float_dtype(X.dtype)
 
         def means(table: Array) -> Array:

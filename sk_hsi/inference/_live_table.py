@@ -29,9 +29,11 @@ class TableMaker:
     """Lists objects in the columns of `object_table`, with the names of a model's classes."""
 
     def __init__(self, model: BaseEstimator, with_distances: bool) -> None:
-        names = names_of(model.classes_, legend_of(model, None, None).names)
-        # Text is slow to convert to pandas' own type, so that is done once.
-        self.classes, self.names = _as_column(model.classes_), _as_column(names)
+        self.gives_values = not hasattr(model, "classes_")
+        if not self.gives_values:
+            names = names_of(model.classes_, legend_of(model, None, None).names)
+            # Text is slow to convert to pandas' own type, so that is done once.
+            self.classes, self.names = _as_column(model.classes_), _as_column(names)
         # The table of one pixel, less its row, has every column in its type.
         zero, shares = np.zeros(1, np.intp), np.ones((1, 1))
         objects = Objects(zero, zero, zero, shares, shares[0] if with_distances else None)
@@ -58,18 +60,26 @@ class TableMaker:
     def _columns(
         self, objects: Objects, row: Array, col: Array, at_border: Array, first_id: int
     ) -> Columns:
-        best = objects.shares.argmax(axis=1)
+        count = len(objects.shares)
         columns = {
-            "image": np.zeros(len(best), int),
-            "object": np.arange(first_id, first_id + len(best)),
-            "label": self.classes.take(best),
-            "name": self.names.take(best),
-            "confidence": objects.shares.max(axis=1).astype(float),
+            "image": np.zeros(count, int),
+            "object": np.arange(first_id, first_id + count),
+            **self._results(objects.shares),
             **measure(objects.ids, row, col, at_border),
         }
         if objects.distances is not None:
             columns["distance"] = objects.distances.astype(float)
         return columns
+
+    def _results(self, shares: Array) -> Columns:
+        if self.gives_values:
+            return {"value": shares[:, 0].astype(float)}
+        best = shares.argmax(axis=1)
+        return {
+            "label": self.classes.take(best),
+            "name": self.names.take(best),
+            "confidence": shares.max(axis=1).astype(float),
+        }
 
     def join(self, parts: list[Columns]) -> pd.DataFrame:
         """Return one table, which the caller is free to change."""

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from ..core._blocks import Array
 from ..core._cube import Cube
 from ..io import LabelImage
-from ._maps import MAX_SIDE, colours_of, false_colour, paint
+from ._maps import MAX_SIDE, NO_DATA_GREY, colours_of, false_colour, paint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,7 @@ PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 428, 660, 8
 TITLE_SIZE, TITLE_HEIGHT = 18, 36
 ENTRY_SIZE, ENTRY_HEIGHT, PATCH_WIDTH, PATCH_HEIGHT = 15, 24, 30, 12
 WIDTH = 2 * PANEL_WIDTH + 3 * MARGIN
+BAR_WIDTH, BAR_HEIGHT, TICK_LENGTH = 600, 18, 4
 MAX_COLUMNS = 4
 # No more letters than this fit on a line.
 MAX_LETTERS = 200
@@ -97,13 +98,63 @@ def map_preview(
     """Draw a scene in false colour beside its map, with the objects numbered, above a legend."""
     step = math.ceil(max(labels.shape) / MAX_SIDE)
     palette = colours_of(names, colours)
+    rgb = paint(np.asarray(labels[::step, ::step]), palette)
+    return _beside_scene(cube, rgb, objects, _legend(list(names.values()), list(palette.values())))
+
+
+def _shades(shares: Array) -> Array:
+    """Return the colours of numbers from 0 to 1, with near-white for NaN."""
+    from matplotlib import colormaps
+
+    rgb = colormaps["viridis"](shares, bytes=True)[..., :3]
+    return np.where(np.isnan(shares)[..., None], np.uint8(NO_DATA_GREY), rgb)
+
+
+def _colour_bar(low: float, high: float, title: str) -> Image.Image:
+    """Draw the colours from ``low`` to ``high``, above round numbers and a title."""
+    from matplotlib.ticker import MaxNLocator
+
+    font, left, bottom = _font(ENTRY_SIZE), (WIDTH - BAR_WIDTH) // 2, MARGIN + BAR_HEIGHT
+    bar = Image.new("RGB", (WIDTH, bottom + 2 * ENTRY_HEIGHT + MARGIN), "white")
+    ramp = np.tile(np.linspace(0, 1, BAR_WIDTH), (BAR_HEIGHT, 1))
+    bar.paste(Image.fromarray(_shades(ramp)), (left, MARGIN))
+    draw = ImageDraw.Draw(bar)
+    for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high):
+        if low <= tick <= high:
+            x = left + (tick - low) / (high - low) * (BAR_WIDTH - 1)
+            draw.line((x, bottom, x, bottom + TICK_LENGTH), "black")
+            draw.text((x, bottom + TICK_LENGTH + 2), f"{tick:.8g}", "black", font, anchor="ma")
+    draw.text((WIDTH // 2, bottom + ENTRY_HEIGHT + 2), title[:MAX_LETTERS], "black", font, "ma")
+    return bar
+
+
+def value_preview(
+    cube: Cube, values: Array, quantity: str, objects: "pd.DataFrame | None" = None
+) -> Image.Image:
+    """Draw a scene beside its map of values, above a bar from their 1st to their 99th centile."""
+    step = math.ceil(max(values.shape) / MAX_SIDE)
+    shown = values[::step, ::step].astype(float)
+    known = shown[np.isfinite(shown)]
+    if not len(known):
+        return _beside_scene(cube, _shades(shown), objects, _legend([], []))
+    low, high = np.percentile(known, [1, 99])
+    if low == high:
+        margin = abs(low) / 10 or 1
+        low, high = low - margin, high + margin
+    rgb = _shades((shown - low) / (high - low))
+    return _beside_scene(cube, rgb, objects, _colour_bar(low, high, quantity))
+
+
+def _beside_scene(
+    cube: Cube, rgb: Array, objects: "pd.DataFrame | None", legend: Image.Image
+) -> Image.Image:
+    step = math.ceil(max(cube.shape[:2]) / MAX_SIDE)
     panels = {
         "Scene": _fitted((255 * false_colour(cube, step)).round().astype(np.uint8)),
-        "Map": _fitted(paint(np.asarray(labels[::step, ::step]), palette)),
+        "Map": _fitted(rgb),
     }
     if objects is not None and len(objects) <= MAX_NUMBERS:
-        _draw_numbers(panels["Map"], objects, labels.shape)
-    legend = _legend(list(names.values()), list(palette.values()))
+        _draw_numbers(panels["Map"], objects, cube.shape)
     top = TITLE_HEIGHT + panels["Map"].height + MARGIN
     picture = Image.new("RGB", (WIDTH, top + legend.height), "white")
     draw = ImageDraw.Draw(picture)
