@@ -33,7 +33,7 @@ def export(
     trust: TrustOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a model as one ONNX graph, from spectra to labels."""
+    """Write a model as one ONNX graph, from spectra to labels or values."""
     from ..export._onnx import write_graph
     from ..export._references import read_references
 
@@ -53,4 +53,6 @@ def export(
     )
     if "class_names" in metadata:
         say(f"Classes: {', '.join(metadata['class_names'])}")
+    if "quantity" in metadata:
+        say(f"Quantity: {metadata['quantity']}")
     say(*(f"Left to the caller: {task}" for task in metadata["left_to_caller"]))

@@ -86,7 +86,7 @@ def print_values(result: dict[str, Any], counted: str) -> None:
     rows = []
     for name, summary in lines:
         count, *figures = summary.values()
-        rows.append((name, f"{count:,}", *(f"{one:.4g}" if count else "" for one in figures)))
+        rows.append((name, f"{count:,}", *(f"{one:.5g}" if count else "" for one in figures)))
     say(f"Predicted {result['quantity']}:")
     print_table(["Input", counted, "Mean", "SD", "Min", "Max"], rows)
     if result["objects"]:

@@ -1,4 +1,4 @@
-"""The graph of a whole classifier, with its wrappers for objects and for the unknown."""
+"""The graph of a whole model, with its wrappers for objects and for the unknown."""
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,13 +9,13 @@ from ..core._walk import members, prediction_steps
 from ..objects import ObjectMean, ObjectVote, OpenSetClassifier
 from ._classifiers import classify_rows
 from ._graph import Decision, Graph
-from ._steps import apply_steps
+from ._steps import apply_steps, require_stock
 
 AVERAGING = (
     "Say which pixels form each object: give the input 'objects' a number from 1 for each row, "
     "and 0 for the background. The graph then averages over each object as {name} does, and gives "
-    "a row for each. Without that input it classifies each row alone, such as a mean spectrum "
-    "of your own, which can give other labels than the model."
+    "a row for each. Without that input it takes each row alone, such as a mean spectrum "
+    "of your own, which can give other results than the model."
 )
 
 
@@ -119,3 +119,26 @@ def classify(graph: Graph, steps: list[BaseEstimator], x: str) -> Decision:
     if _is_platt_svm(last):
         return _platt_svm(graph, last, x)
     return classify_rows(graph, last, x)
+
+
+def _value_per_object(graph: Graph, model: ObjectMean | ObjectVote, x: str) -> str:
+    steps = prediction_steps(model.estimator_)
+    if isinstance(model, ObjectMean):
+        x = object_means(graph, apply_steps(graph, steps[: model.n_leading_], x))
+        values = regress(graph, steps[model.n_leading_ :], x)
+    else:
+        values = graph.cast(regress(graph, steps, x))
+        # The estimator may itself have given a row for each object.
+        if graph.objects is None:
+            values = object_means(graph, values)
+    graph.left_to_caller.append(AVERAGING.format(name=type(model).__name__))
+    return values
+
+
+def regress(graph: Graph, steps: list[BaseEstimator], x: str) -> str:
+    """Add some steps, of which the last is a regressor. It gives a column for each target."""
+    x, last = apply_steps(graph, steps[:-1], x), steps[-1]
+    if type(last) in (ObjectMean, ObjectVote):
+        return _value_per_object(graph, last, x)
+    require_stock(last)
+    return graph.stock(last, x)[0]

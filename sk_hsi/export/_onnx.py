@@ -120,6 +120,8 @@ def write_graph(
         metadata["wavelengths"] = [known.get(band) for band in range(n_bands)]
     if is_regressor(steps[-1]):
         _add_values(graph, steps, x)
+        if quantity := getattr(model, "quantity_", None):
+            metadata["quantity"] = quantity
     else:
         classes = _add_labels(graph, steps, x)
         names = names_of(classes, legend_of(model, class_names, None).names)
@@ -156,9 +158,8 @@ def _add_labels(graph: "Graph", steps: list[BaseEstimator], x: str) -> Array:
 
 
 def _add_values(graph: "Graph", steps: list[BaseEstimator], x: str) -> None:
-    from ._steps import apply_steps, require_stock
+    from ._models import regress
 
-    x = apply_steps(graph, steps[:-1], x)
-    require_stock(steps[-1])
-    values = graph.cast(graph.stock(steps[-1], x)[0], np.float32)
-    graph.add_output("values", values, np.float32, ["n", "n_targets"])
+    values = graph.cast(regress(graph, steps, x), np.float32)
+    rows = "n" if graph.objects is None else "n_objects"
+    graph.add_output("values", values, np.float32, [rows, "n_targets"])

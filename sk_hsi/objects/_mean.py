@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from ..classifiers._wrapper import as_evidence, evidence_method, one_row_each
 from ..core._blocks import Array
@@ -38,13 +37,6 @@ def _n_on_pixels(steps: list[BaseEstimator]) -> int:
     return count
 
 
-def _group_params(last: BaseEstimator, groups: Array | None, n_rows: int) -> dict[str, Array]:
-    """Return the groups as a fit parameter if it is taken, and no sampler has changed the rows."""
-    if groups is None or len(groups) != n_rows:
-        return {}
-    return {"groups": groups} if has_fit_parameter(last, "groups") else group_params(last, groups)
-
-
 class ObjectMean(ObjectClassifier):
     """Give all the pixels of an object the class or the value of its mean spectrum.
 
@@ -54,7 +46,7 @@ class ObjectMean(ObjectClassifier):
     the rows. An object with labels of several classes gives a mean of the rows of each.
 
     Around a regressor it is a regressor, trained on the mean value of each object's rows. A
-    regressor that takes ``groups`` gets the objects' groups, if `Pixels` carry several.
+    `PLSRegressor`, a `SpectralRegressor` or a search gets the objects' groups from `Pixels`.
 
     Parameters
     ----------
@@ -105,10 +97,10 @@ class ObjectMean(ObjectClassifier):
             groups = None if X.groups is None else several_groups(means, X.groups[first_rows])
         else:
             means, y = self._training_means(X, y)
-        training = Training(means, y, {})
+        training = Training(means, y, {}, groups)
         for step in steps[n_on_pixels:]:
             training = training.through(step, {}, is_last=False)
-        fit_model(last, training.X, training.y, **_group_params(last, groups, len(training.y)))
+        fit_model(last, training.X, training.y, **group_params(last, training.groups))
         return model
 
     def _rows_in_objects(self, X: Pixels) -> list[tuple[Array, Array, Array]]:

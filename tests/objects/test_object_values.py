@@ -1,6 +1,7 @@
 """Objects that get a value from a regressor."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import is_classifier, is_regressor
 from sklearn.linear_model import LinearRegression, Ridge
@@ -22,7 +23,8 @@ def tray(seed):
         ids[top : top + 4, left : left + 4] = number + 1
     values = np.where(ids, rng.uniform(0, 9, 13)[ids] + rng.normal(0, 0.3, ids.shape), np.nan)
     cube = np.linspace(0.5, 0.8, 5) + values[..., None] * [0, 0.01, 0.02, 0, -0.01]
-    return np.nan_to_num(cube, nan=0.03) + rng.normal(0, 0.004, cube.shape), ids, values
+    cube = np.nan_to_num(cube, nan=0.03) + rng.normal(0, 0.004, cube.shape)
+    return cube.astype(np.float32), ids, values
 
 
 def training(seed=0):
@@ -66,6 +68,8 @@ def test_object_vote_averages_the_values_of_pixels():
 
 
 class Grouped(LinearRegression):
+    takes_groups = True
+
     def fit(self, X, y, groups=None):
         self.groups_ = groups
         return super().fit(X, y)
@@ -104,3 +108,40 @@ def test_object_table_averages_a_map_of_values():
     np.testing.assert_array_equal(hsi.object_table(plane, objects=ids)["value"], [np.nan, 1.5])
     with pytest.raises(ValueError, match="For a map of values"):
         hsi.object_table(plane, objects="class")
+
+
+def object_models():
+    def ridge():
+        return make_pipeline(hsi.SNV(), Ridge(0.01))
+
+    # SNV is not linear, so it matters on which side of it the mean is taken.
+    return [
+        make_pipeline(hsi.BackgroundRemover(), hsi.ObjectMean(ridge())),
+        hsi.ObjectMean(make_pipeline(hsi.BackgroundRemover(), StandardScaler(), ridge())),
+        hsi.ObjectVote(make_pipeline(hsi.BackgroundRemover(), ridge())),
+        make_pipeline(hsi.BackgroundRemover(), hsi.ObjectVote(KNeighborsRegressor())),
+    ]
+
+
+@pytest.mark.parametrize("model", [*object_models(), make_pipeline(hsi.ObjectFinder(), Ridge())])
+def test_a_sorter_gives_the_values_of_the_whole_scan(model):
+    scan = tray(1)[0][:-3]
+    sorter = hsi.LineScanSorter(model.fit(*training()))
+    live = pd.concat([*map(sorter.push, np.array_split(scan, 7)), sorter.flush()])
+    whole = hsi.object_table(values=hsi.predict_map(model, scan))
+    assert len(whole) == 12
+    assert list(live) == list(whole) == list(sorter.flush())
+    np.testing.assert_allclose(live.to_numpy(float), whole.to_numpy(float), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", object_models())
+def test_a_graph_gives_a_value_for_each_object(model, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    pytest.importorskip("skl2onnx")
+    cube, ids, _ = tray(1)
+    model.fit(*training()).quantity_ = "fat"
+    with pytest.warns(UserWarning, match="which pixels form each object"):
+        assert hsi.export_onnx(model, tmp_path / "m.onnx")["quantity"] == "fat"
+    inputs = {"spectra": cube.reshape(-1, 5), "objects": ids.ravel().astype("i4")}
+    (values,) = runtime.InferenceSession(tmp_path / "m.onnx").run(None, inputs)
+    np.testing.assert_allclose(values[:, 0], means(hsi.predict_map(model, cube), ids), atol=1e-3)
