@@ -122,6 +122,7 @@ from .regression import PLSRegressor as PLSRegressor
 from .report import ComponentDisplay as ComponentDisplay
 from .report import DiagnosisDisplay as DiagnosisDisplay
 from .report import MapDisplay as MapDisplay
+from .report import RegressionDisplay as RegressionDisplay
 from .report import SelectionDisplay as SelectionDisplay
 from .report import SeparabilityDisplay as SeparabilityDisplay
 from .report import SignatureDisplay as SignatureDisplay

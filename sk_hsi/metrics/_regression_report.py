@@ -130,6 +130,22 @@ class RegressionReport:
         """Each score's standard deviation over the folds, as in scikit-learn's searches."""
         return fold_spread(self.fold_scores.replace(np.inf, np.nan))
 
+    @property
+    def value_style(self) -> str:
+        """The format of a value or an error, with as many decimals as the RMSEP deserves."""
+        # A perfect fit has an error of rounding only, whose digits mean nothing.
+        return error_style(max(self.rmsep, self.rmsep_of_mean / 1000))
+
+    def formatted(self, value_style: str | None = None) -> dict[str, str]:
+        """Return the four scores as text, with a dash for what is undefined."""
+        style = value_style or self.value_style
+        return {
+            "rmsep": cell(self.rmsep, style),
+            "bias": cell(self.bias, style),
+            "r2": cell(self.r2, "z.3f"),
+            "rpd": cell(self.rpd, ".3g" if self.rpd > 1000 else ".2f"),
+        }
+
     def _summary(self) -> dict[str, Any]:
         scores = self.scores | {"rmsep_of_mean": self.rmsep_of_mean}
         return {
@@ -162,7 +178,7 @@ class RegressionReport:
         """Return the sentences that a reader of the scores needs."""
         notes, counted = split_notes(len(self.folds), self.overlap, self.radius), self.headline
         if counted.training_mean is None:
-            error = format(counted.rmsep_of_mean, error_style(counted.rmsep_of_mean))
+            error = format(counted.rmsep_of_mean, counted.value_style)
             notes.append(f"Predicting the mean of the measured values gives an RMSEP of {error}.")
         if n_masked := counted.masked.sum():
             notes.append(
@@ -173,20 +189,14 @@ class RegressionReport:
 
     def _score_cells(self, style: str) -> list[str]:
         margin = f" ± {cell(self.spread['rmsep'], style)}" if len(self.folds) > 1 else ""
-        return [
-            f"{len(self.measured):,}",
-            cell(self.rmsep, style) + margin,
-            cell(self.bias, style),
-            cell(self.r2, "z.3f"),
-            cell(self.rpd, ".3g" if self.rpd > 1000 else ".2f"),
-        ]
+        error, *others = self.formatted(style).values()
+        return [f"{len(self.measured):,}", error + margin, *others]
 
     def __repr__(self) -> str:
         counted = self.headline
         reports = {f"By {one.unit}": one for one in (counted, self, self.by_object) if one}
         reports |= {title: getattr(counted, name) for name, title in BASELINES.items()}
-        # A perfect fit has an error of rounding only, whose digits mean nothing.
-        style = error_style(max(counted.rmsep, counted.rmsep_of_mean / 1000))
+        style = counted.value_style
         rows = [[title, *one._score_cells(style)] for title, one in reports.items() if one]
         parts = aligned([["", "Tested", *HEADINGS.values()], *rows]), "\n".join(self.notes())
         return "\n\n".join(filter(None, parts))

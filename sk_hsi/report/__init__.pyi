@@ -5,4 +5,5 @@ from ._diagnosis import DiagnosisDisplay as DiagnosisDisplay
 from ._maps import MapDisplay as MapDisplay
 from ._page import write_report as write_report
 from ._selection import SelectionDisplay as SelectionDisplay
+from ._values import RegressionDisplay as RegressionDisplay
 from ._wavelength_curve import WavelengthCurveDisplay as WavelengthCurveDisplay

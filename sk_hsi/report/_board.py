@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from .._utils._text import short_name
 from ..core._blocks import Array
 from ..core._pixelwise import Pixelwise
 from ..core._walk import active_steps, is_skipped
+from ..metrics._regression_report import error_style
 from ..model_selection._masked_scores import accuracy_with_masks
 
 # More values of a number than this are put into ranges.
 MAX_VALUES, N_RANGES = 8, 4
+METRIC_NAMES = {"root_mean_squared_error": "RMSEP", "r2": "R²"}
 
 
 @dataclass
@@ -67,7 +69,7 @@ def _unpacked(name: str, value: Any) -> dict[str, Any]:
     """Return the steps of a whole pipeline that is one choice. A lone step is a short pipeline."""
     steps = value.steps if isinstance(value, Pipeline) else [(type(value).__name__.lower(), value)]
     return {
-        name if is_classifier(step) else f"{name}__{key}": step
+        name if is_classifier(step) or is_regressor(step) else f"{name}__{key}": step
         for key, step in steps
         if not is_skipped(step)
     }
@@ -102,17 +104,24 @@ class Board:
         scoring = search.scoring if key == "score" else key
         if scoring is None and is_classifier(search.estimator):
             scoring = "accuracy"
+        if scoring is None and is_regressor(search.estimator):
+            scoring = "r2"
         name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "")
         name = "accuracy" if scoring is accuracy_with_masks else name
-        self.metric = name.replace("_", " ").strip() if name.isidentifier() else "score"
+        # scikit-learn negates errors so that higher is better. The page shows them as they are.
+        self.is_error, name = name.startswith("neg_"), name.removeprefix("neg_")
+        sign = self._sign = -1 if self.is_error else 1
+        plain = name.replace("_", " ").strip() if name.isidentifier() else "score"
+        self.metric = METRIC_NAMES.get(name, plain)
         self.is_share = "accuracy" in self.metric
         folds = np.array([results[f"split{i}_test_{key}"] for i in range(search.n_splits_)], float)
         settings, self.best = _settings(search), getattr(search, "best_index_", table.index[0])
         self.entries = [
-            Entry(settings[n], folds[:, n], seconds, error, n == self.best, rank)
+            Entry(settings[n], sign * folds[:, n], seconds, error, n == self.best, rank)
             for n, seconds, error, rank in table[["seconds", "error", "rank"]].itertuples()
         ]
         self.winner = next(entry for entry in self.entries if entry.won)
+        self.style = error_style(self.winner.score) if self.is_error else "z.3f"
         self.finished = [entry for entry in self.entries if entry.complete]
         self.pruned = [entry for entry in self.entries if entry.error == "pruned"]
         self.failed = [e for e in self.entries if not e.complete and e.error != "pruned"]
@@ -120,7 +129,7 @@ class Board:
         self.varied = [name for name in values if values[name].nunique(dropna=False) > 1]
         if len(folds) > 1:
             for entry in self.finished:
-                gaps = self.winner.folds - entry.folds
+                gaps = sign * (self.winner.folds - entry.folds)
                 standard_error = gaps.std(ddof=1) / len(gaps) ** 0.5
                 entry.tied = not entry.won and gaps.mean() <= 2 * standard_error
 
@@ -154,6 +163,8 @@ class Board:
         won = next((text for entry, text in zip(entries, texts, strict=True) if entry.won), None)
         pairs = [(same, fmean(same[won])) for same in alike.values() if won in same]
         places = dict(zip(texts, values, strict=True))
+        if not numeric:
+            places = {text: -self._sign * np.mean(scores[text]) for text in scores}
         return [
             Choice(
                 text,
@@ -161,7 +172,7 @@ class Board:
                 text == won,
                 [fmean(same[text]) - base for same, base in pairs if text in same and text != won],
             )
-            for text in sorted(scores, key=lambda t: places[t] if numeric else -np.mean(scores[t]))
+            for text in sorted(scores, key=places.__getitem__)
         ]
 
     def contributions(self) -> dict[str, list[Choice]]:

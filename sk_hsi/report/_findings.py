@@ -12,7 +12,7 @@ from .. import __version__
 from ..core._pixels import Pixels
 from ..core._positions import objects_of
 from ..core._record import wavelengths_of
-from ..metrics import AccuracyReport
+from ..metrics import AccuracyReport, RegressionReport
 from ._board import label
 
 # The share of test pixels that may lie near a training pixel. A split by fields has some, along
@@ -45,9 +45,20 @@ def _against(title: str, score: float, other: AccuracyReport | None, failure: st
     return Check(title, False, f"{other.overall_accuracy:.1%}, no worse than the model. {failure}")
 
 
-def leakage_checks(accuracy: AccuracyReport) -> list[Check]:
+def _error_against(
+    title: str, scored: RegressionReport, other: float | None, failure: str
+) -> Check:
+    if other is None:
+        return Check(title, None, "Not measured.")
+    if scored.rmsep < other:
+        return Check(title, True, f"The model's error is {1 - scored.rmsep / other:.0%} lower.")
+    error = format(other, scored.value_style)
+    return Check(title, False, f"An RMSEP of {error}, no worse than the model. {failure}")
+
+
+def leakage_checks(accuracy: AccuracyReport | RegressionReport) -> list[Check]:
     """Compare a score with baselines that use no spectra, and check the split's overlap."""
-    score, overlap = accuracy.overall_accuracy, accuracy.overlap
+    overlap = accuracy.overlap
     near = Check("Neighbour overlap", None, "Not measured.")
     if overlap is not None:
         text = (
@@ -57,9 +68,19 @@ def leakage_checks(accuracy: AccuracyReport) -> list[Check]:
             text += " Neighbours look alike, so expect a lower score on new ground."
         near = Check(near.title, overlap <= MAX_OVERLAP, text)
     position = "This test cannot show that the spectra add anything to position."
+    guess = "Always guessing it does as well."
+    if isinstance(accuracy, RegressionReport):
+        nearest = accuracy.coordinates.rmsep if accuracy.coordinates else None
+        mean = "Training mean" if accuracy.training_mean else "Measured mean"
+        return [
+            _error_against("Coordinates alone", accuracy, nearest, position),
+            _error_against(mean, accuracy, accuracy.rmsep_of_mean, guess),
+            near,
+        ]
+    score = accuracy.overall_accuracy
     return [
         _against("Coordinates alone", score, accuracy.coordinates, position),
-        _against("Majority class", score, accuracy.majority, "Always guessing it does as well."),
+        _against("Majority class", score, accuracy.majority, guess),
         near,
     ]
 
@@ -72,10 +93,12 @@ def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[i
     return [divmod(int(cell), len(wrong)) for cell in largest if wrong.flat[cell]]
 
 
-def data_facts(X: Any, y: Any) -> dict[str, str]:
+def data_facts(X: Any, y: Any, of_values: bool) -> dict[str, str]:
     """Describe the labelled data."""
     known = wavelengths_of(X)
     facts = {"Labelled": f"{len(y):,} spectra of {len(pd.unique(y))} classes"}
+    if of_values:
+        facts["Labelled"] = f"{len(y):,} spectra, with values from {y.min():.4g} to {y.max():.4g}"
     if known is None:
         facts["Columns"] = str(np.shape(X)[1])
     else:

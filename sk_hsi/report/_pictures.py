@@ -2,12 +2,13 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+from sklearn.base import is_regressor
 
 from ..classifiers._wrapper import ImageClassifier
 from ..core._blocks import Array
@@ -18,10 +19,13 @@ from ..core._record import wavelengths_of
 from ..core._runner import predict_rows
 from ..core._sklearn import take_rows
 from ..core._walk import prediction_steps
+from ..metrics import RegressionReport
 from ..objects import OpenSetClassifier
 from ._classes import SignatureDisplay
+from ._keys import ColourKey
 from ._maps import false_colour, paint
 from ._reliance import LEAST_CHANGE, measure_reliance
+from ._values import RegressionDisplay
 
 # Images are shown until there are this many, or they have this many pixels in all.
 MAX_IMAGES, MAX_PIXELS = 6, 4_000_000
@@ -70,7 +74,7 @@ def choose_images(X: Pixels, y: Array) -> list[int]:
 
 
 def _predicted(model: Any, X: Pixels, number: int, step: int) -> tuple[Array, Array, Array]:
-    """Classify every ``step``-th row and column. Spatial steps still see the whole image."""
+    """Predict every ``step``-th row and column. Spatial steps still see the whole image."""
     usable = np.concatenate([strip.usable for strip in X.images[number].strips()])
     row, col = usable[::step, ::step].nonzero()
     if not len(row):
@@ -79,7 +83,7 @@ def _predicted(model: Any, X: Pixels, number: int, step: int) -> tuple[Array, Ar
     return row[~masked], col[~masked], labels[~masked]
 
 
-def draw_scene(model: Any, X: Pixels, y: Array, number: int, colours: Mapping[Any, Any]) -> Scene:
+def draw_scene(model: Any, X: Pixels, y: Array, number: int, key: ColourKey) -> Scene:
     """Draw an image in false colour, its labels, and the model's map if there is a model."""
     from skimage.segmentation import expand_labels
 
@@ -90,29 +94,42 @@ def draw_scene(model: Any, X: Pixels, y: Array, number: int, colours: Mapping[An
 
     def codes(row: Array, col: Array, labels: Array) -> Array:
         plane = np.zeros(rgb.shape[:2], np.int32)
-        plane[row, col] = pd.Index(list(colours)).get_indexer(labels) + 1
+        plane[row, col] = key.codes(labels)
         return plane
 
     # Every label lands in a cell, so that thinning loses no scattered point.
     truth = codes(X.row[own] // step, X.col[own] // step, y[own])
     radius = max(truth.shape) // 120 if np.mean(truth > 0) < SPARSE else 0
-    planes = {"Labels": expand_labels(truth, radius) if radius else truth}
+    planes = {
+        "Measured" if key.limits else "Labels": expand_labels(truth, radius) if radius else truth
+    }
     if model is not None:
         planes["Predicted"] = codes(*_predicted(model, X, number, step))
     pictures = {"False colour": _encoded(rgb, "jpeg", quality=88, subsampling=0)}
     for title, plane in planes.items():
-        pictures[title] = _encoded(paint(plane, dict(enumerate(colours.values(), 1))), "png")
+        pictures[title] = _encoded(paint(plane, dict(enumerate(key.shades(), 1))), "png")
     return Scene(cube.name or f"Image {number}", (rows, cols), step, radius > 0, pictures)
 
 
-def _chart(X: Any, y: Array, names: Mapping[Any, str], colours: Mapping[Any, Any]) -> str:
+def _chart(X: Any, y: Array, key: ColourKey) -> str:
     from matplotlib.figure import Figure
 
     figure = Figure((4.8, 3.1), layout="constrained")
-    axes = SignatureDisplay(X, y, names, colours=colours).plot(figure).ax_
+    axes = SignatureDisplay(X, y, key.names, colours=key.colours).plot(figure).ax_
+    if key.limits:
+        axes.set_ylabel("Mean")
     axes.get_legend().remove()
     for line in axes.lines:
         line.set(linewidth=1.2, markersize=4)
+    return _finished(axes)
+
+
+def draw_predictions(report: RegressionReport) -> str:
+    """Draw predicted against measured values."""
+    from matplotlib.figure import Figure
+
+    axes = RegressionDisplay(report).plot(Figure((4.8, 4.6), layout="constrained")).ax_
+    axes.set_title("")
     return _finished(axes)
 
 
@@ -136,8 +153,8 @@ def _transformers(model: Any) -> list[Any]:
     return steps + _transformers(last.estimator_) if wraps else steps
 
 
-def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
-    """Yield the input, the last stage that is still in bands, and what the classifier sees."""
+def _stages(steps: list[Any], X: Any, last: str) -> Iterator[tuple[str, Any]]:
+    """Yield the input, the last stage that is still in bands, and what the last step sees."""
     yield "Before", X
     in_bands = None
     for step in steps:
@@ -147,18 +164,12 @@ def _stages(steps: list[Any], X: Any) -> Iterator[tuple[str, Any]]:
     if in_bands is not None and in_bands[1] is not X:
         yield f"After {in_bands[0]}", in_bands[1]
     if steps and not issparse(X):
-        yield "What the classifier sees", X
+        yield f"What the {last} sees", X
 
 
-def draw_spectra(
-    model: Any,
-    X: Any,
-    y: Array,
-    images: list[int],
-    names: Mapping[Any, str],
-    colours: Mapping[Any, Any],
-) -> dict[str, str]:
-    """Draw each class's mean spectrum along the pipeline, from a sample of the given images."""
+def draw_spectra(model: Any, X: Any, images: list[int], key: ColourKey) -> dict[str, str]:
+    """Draw each class's or range's mean spectrum along the pipeline, from a sample of images."""
+    y = key.labels
     steps = [] if model is None else _transformers(model)
     rows = np.flatnonzero(np.isin(X.image, images)) if images else np.arange(len(y))
     # A table that stands for whole images cannot be sampled.
@@ -168,9 +179,8 @@ def draw_spectra(
     sample = take_rows(X, rows)
     if model is not None:
         sample = match_input(model, sample, check_input=False)
-    return {
-        title: _chart(table, y[rows], names, colours) for title, table in _stages(steps, sample)
-    }
+    stages = _stages(steps, sample, "regressor" if key.limits else "classifier")
+    return {title: _chart(table, y[rows], key) for title, table in stages}
 
 
 class RelianceChart(NamedTuple):
@@ -191,7 +201,9 @@ def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceCh
     axis, in_nanometres, spectrum, ranges, changes, of_lead = found
     figure = Figure((9.6, 2.9))
     axes = figure.add_axes((0.08, 0.17, 0.9, 0.79))
-    step, top = np.median(np.diff(axis)) if len(axis) > 1 else 1, max(changes.max(), 0.01)
+    step, of_values = np.median(np.diff(axis)) if len(axis) > 1 else 1, is_regressor(model)
+    top = (changes.max() or 1) if of_values else max(changes.max(), 0.01)
+    least = np.finfo(float).tiny if of_values else LEAST_CHANGE
     for places, change in zip(ranges, changes, strict=True):
         # A range may have bands between its own that the model never reads.
         runs = np.split(axis[places], np.flatnonzero(np.diff(axis[places]) > 2.5 * step) + 1)
@@ -201,12 +213,15 @@ def draw_reliance(model: Any, X: Any, y: Array, images: list[int]) -> RelianceCh
     axes.plot(axis, top * (0.1 + 0.9 * height), color="0.35", linewidth=1, label="Mean spectrum")
     axes.legend(frameon=False, loc="upper right", borderaxespad=0, labelcolor="0.3")
     axes.set_xlabel("Wavelength (nm)" if in_nanometres else "Band")
-    axes.set_ylabel("Lead changed" if of_lead else "Decisions changed")
     axes.set_ylim(0, 1.15 * top)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if of_values:
+        axes.set_ylabel("Change in the prediction")
+    else:
+        axes.set_ylabel("Lead changed" if of_lead else "Decisions changed")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     strongest = []
     for number in np.argsort(-changes, kind="stable")[:3]:
-        if changes[number] >= max(changes.max() / 4, LEAST_CHANGE):
+        if changes[number] >= max(changes.max() / 4, least):
             ends = " to ".join(dict.fromkeys(f"{end:.0f}" for end in axis[ranges[number][[0, -1]]]))
             noun = "bands" if len(ranges[number]) > 1 else "band"
             strongest.append(f"{ends} nm" if in_nanometres else f"{noun} {ends}")

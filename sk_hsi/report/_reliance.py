@@ -1,4 +1,4 @@
-"""Which ranges of wavelengths a fitted classifier relies on."""
+"""Which ranges of wavelengths a fitted model relies on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
 
 from ..classifiers._wrapper import as_evidence, evidence_method
@@ -37,7 +37,7 @@ N_WINDOWS, SIDE = 6, 20
 
 
 class Reliance(NamedTuple):
-    """Ranges of bands, and how much of a decision changes without each."""
+    """Ranges of bands, and how much of a decision, or by how much a value, changes without each."""
 
     # The wavelength, or else the number, of each band, in rising order.
     axis: Array
@@ -148,12 +148,13 @@ def _chain(steps: Sequence[BaseEstimator]) -> Pipeline:
 
 
 def _evidence(steps: list[Any], X: Any) -> Array:
-    """Return each row's probabilities, or its vote; NaN where it is masked."""
-    masked, outputs = run_steps(steps, X, [evidence_method(steps[-1])])
-    shares = np.full((len(masked), len(steps[-1].classes_)), np.nan)
+    """Return each row's probabilities, its vote or its value; NaN where it is masked."""
+    last, of_values = steps[-1], is_regressor(steps[-1])
+    masked, outputs = run_steps(steps, X, ["predict" if of_values else evidence_method(last)])
+    evidence = np.full((len(masked), 1 if of_values else len(last.classes_)), np.nan)
     if outputs:
-        shares[~masked] = as_evidence(steps[-1], outputs[0])
-    return shares
+        evidence[~masked] = np.c_[outputs[0]] if of_values else as_evidence(last, outputs[0])
+    return evidence
 
 
 def _uses_image(steps: list[Any]) -> bool:
@@ -183,7 +184,8 @@ def _lead_changes(steps: list[Any], table: Any, n_rows: int) -> Array | None:
 def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) -> Reliance | None:
     """Take each range of bands out of a sample in turn, and measure how the decisions change.
 
-    Of `Pixels`, only the given images are read. The result is None if every row is masked.
+    ``y`` holds classes or ranges of value, which the sample covers. Of `Pixels`, only the given
+    images are read. The result is None if every row is masked.
     """
     steps, classes = _deciding_steps(model), np.unique(y, return_inverse=True)[1]
     X = match_input(model, X, check_input=False)
@@ -221,13 +223,15 @@ def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) 
         evidence = np.array([_evidence(steps, rows_after(change)) for change in changes])
     else:
         evidence = _evidence(steps, table).reshape(len(changes), len(sample), -1)
+    before, spectrum = evidence[0], sample.mean(axis=0)[order]
+    if is_regressor(steps[-1]):
+        squares = np.ma.masked_invalid(evidence[1:] - before)[..., 0] ** 2
+        sizes = np.sqrt(squares.mean(axis=1).filled(0))
+        return Reliance(axis[order], wavelengths is not None, spectrum, ranges, sizes)
     # A pixel that a change gets masked has lost its decision as well.
-    before = evidence[0]
     moved = np.nan_to_num(abs(evidence[1:] - before).sum(axis=2) / 2, nan=1)
     shares = moved[:, ~np.isnan(before[:, 0])].sum(axis=1) / max(np.isfinite(before[:, 0]).sum(), 1)
-    found = Reliance(
-        axis[order], wavelengths is not None, sample.mean(axis=0)[order], ranges, shares
-    )
+    found = Reliance(axis[order], wavelengths is not None, spectrum, ranges, shares)
     # Classes that lie far apart keep probabilities of 0 and 1 without any one range.
     leads = _lead_changes(steps, table, len(sample)) if shares.max() < LEAST_CHANGE else None
     return found if leads is None else found._replace(changes=leads, of_lead=True)
