@@ -127,8 +127,10 @@ from .report import SelectionDisplay as SelectionDisplay
 from .report import SeparabilityDisplay as SeparabilityDisplay
 from .report import SignatureDisplay as SignatureDisplay
 from .report import write_report as write_report
+from .sensors import CalibrationTransfer as CalibrationTransfer
 from .sensors import MosaicSensor as MosaicSensor
 from .sensors import ReflectanceCalibrator as ReflectanceCalibrator
+from .sensors import SpectralResampler as SpectralResampler
 from .sensors import read_capture as read_capture
 from .spatial import EdgePreservingFilter as EdgePreservingFilter
 from .spatial import MorphologicalProfile as MorphologicalProfile

@@ -20,6 +20,9 @@ def settings():
     pipeline = make_pipeline(hsi.SavitzkyGolay(1, 0), LogisticRegression())
     folds = KFold(2, shuffle=True, random_state=0)
     return {
+        # These two need wavelengths or paired spectra: tests/sensors/test_cameras.py has them.
+        "CalibrationTransfer": [],
+        "SpectralResampler": [],
         "ComponentSelector": [
             {"strategy": name} for name in ("eigenvalues", "entropy", "signatures", "separability")
         ],

@@ -45,9 +45,12 @@ def main():
     belt = make_pipeline(hsi.DeadPixelRepair(), hsi.SNV(), hsi.MNF(4), hsi.ForestClassifier(5))
     format_2 = make_pipeline(make_union(hsi.SNV(), hsi.MNF(2)), hsi.ForestClassifier(3))
     sensor = hsi.MosaicSensor(4, X.wavelengths)
-    for name, estimator in {**KEPT, "belt": belt, "format_2": format_2}.items():
+    resampler = hsi.SpectralResampler(X.wavelengths[2:-2] + 2)
+    others = {"SpectralResampler": resampler, "CalibrationTransfer": hsi.CalibrationTransfer()}
+    for name, estimator in {**KEPT, **others, "belt": belt, "format_2": format_2}.items():
         if not (path := FOLDER / f"{name}.skhsi").exists():
-            model = clone(estimator).fit(X, y)
+            paired = name == "CalibrationTransfer"
+            model = clone(estimator).fit(X, clone(resampler).fit_transform(X) if paired else y)
             model.expected_ = output(model, X)
             notes = {"class_names": {1: "sound"}, "sensor": sensor} if name == "belt" else {}
             hsi.save_model(model, path, **notes)

@@ -25,6 +25,7 @@ STEP_NAMES = {
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
         OpenSetClassifier WavelengthSelector
+        SpectralResampler
         ObjectFinder
     """,
     "sklearn.decomposition": "PCA",

@@ -12,6 +12,7 @@ from ._inputs import (
     EncodingOption,
     GroupColumnOption,
     LabelColumnOption,
+    ResampleOption,
     TableOption,
     VariableOption,
     is_table,
@@ -54,10 +55,12 @@ def evaluate(
     encoding: EncodingOption = None,
     trust: TrustOption = None,
     check_input: CheckOption = True,
+    resample: ResampleOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled data that it was not trained on."""
     from ..core._classes import all_names
+    from ..core._resample import resample_table_for
 
     model = load_classifier(model_file, trust)
     options = LabelOptions(
@@ -74,6 +77,7 @@ def evaluate(
     if is_table(paths):
         options.refuse_for_table()
         X, y, groups = load_table(paths[0], table, encoding, label_column, group_column)
+        X = resample_table_for(model, X) if resample else X
     else:
         X, y, groups, *_ = load_labelled(
             paths,
@@ -82,6 +86,7 @@ def evaluate(
             check_input=check_input,
             group_column=group_column,
             model=model,
+            resample=resample,
             known_classes=all_names(model.classes_, model.class_names_).values(),
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)

@@ -44,6 +44,9 @@ TableOption = Annotated[
 EncodingOption = Annotated[
     str | None, typer.Option(help="Of headers, sheets and tables that are not UTF-8, as in cp1252.")
 ]
+ResampleOption = Annotated[
+    bool, typer.Option("--resample", help="Bring another camera's spectra to the model's bands.")
+]
 CheckOption = Annotated[
     bool,
     typer.Option(

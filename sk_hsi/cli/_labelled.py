@@ -223,6 +223,7 @@ def load_labelled(
     groups: str = "auto",
     group_column: str | None = None,
     model: Any = None,
+    resample: bool = False,
     known_classes: Collection[str] = (),
 ) -> Labelled:
     """Open cubes, which stay on disk, read their labels and return the labelled pixels.
@@ -262,6 +263,10 @@ def load_labelled(
         listed = first_few(map(str, left_out))
         warnings.warn(f"Left out {len(left_out)} cube(s) with no labels: {listed}", stacklevel=1)
     cubes, images = zip(*(found[path] for path in used), strict=True)
+    if resample:
+        from ..core._resample import resample_for
+
+        cubes = tuple(resample_for(model, cube) for cube in cubes)
     X, y, ids = hsi.labelled_pixels(
         cubes, images, given_groups or groups, ignore, check_input=check_input
     )

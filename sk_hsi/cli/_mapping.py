@@ -39,6 +39,7 @@ class MapJob:
     objects: str | None
     spectra: bool
     check_input: bool
+    resample: bool
     progress: bool
     base: Path = Path()
 
@@ -64,6 +65,7 @@ class MapJob:
                 probabilities=computed or False,
                 progress=self.progress,
                 check_input=self.check_input,
+                resample=self.resample,
             )
             staged, picture = outputs.staged(base / target), base / drawing if drawing else None
             if gives_values(model):

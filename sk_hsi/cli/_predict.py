@@ -12,6 +12,7 @@ from ._companions import OBJECTS, check_table_is_ours
 from ._inputs import (
     CheckOption,
     EncodingOption,
+    ResampleOption,
     SchedulerOption,
     TableOption,
     VariableOption,
@@ -57,11 +58,14 @@ def predict(
     encoding: EncodingOption = None,
     trust: TrustOption = None,
     check_input: CheckOption = True,
+    resample: ResampleOption = False,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give every pixel of one cube or many its class or value, and write the maps."""
     import pandas as pd
+
+    from ..core._resample import resample_table_for
 
     model = load_predictor(model_file, trust)
     if gives_values(model) and probabilities:
@@ -78,6 +82,7 @@ def predict(
         if scheduler is not None:
             raise typer.BadParameter("--scheduler is for cubes, not a table.")
         X = read_table(paths[0], table, encoding)[0]
+        X = resample_table_for(model, X) if resample else X
         predicted = _predict_table(model, X, paths[0], output, model_file, check_input)
         return _report(model, predicted, as_json, counted="Spectra")
     if probabilities and not hasattr(model, "predict_proba"):
@@ -106,6 +111,7 @@ def predict(
         objects=objects,
         spectra=spectra,
         check_input=check_input,
+        resample=resample,
         progress=len(plan) == 1,
     )
     if scheduler is None:

@@ -21,6 +21,7 @@ SCAN_VALUES = 2**24
 # Images may cost the others this share of the bands that most of them have, and this share
 # of the bands that the best one has.
 MAX_BANDS_LOST, MAX_RANGE_LOST = 0.1, 1 / 3
+TO_POOL = " To pool cameras, pass each cube through SpectralResampler(wavelengths).resample(cube)."
 
 
 def scan_bands(cube: Cube, intact: bool = False) -> tuple[Array, Array]:
@@ -109,12 +110,13 @@ def check_same_bands(cubes: Sequence[Cube]) -> None:
         if cube.shape[2] != cubes[0].shape[2]:
             raise ValueError(
                 f"Image {name} has {cube.shape[2]} bands, but the first has {cubes[0].shape[2]}."
+                + (TO_POOL if known is not None else "")
             )
         own = cube.wavelengths
         if known is not None and own is not None and not same_wavelengths(known, own):
             raise ValueError(
                 f"The wavelengths of image {name} ({describe_bands(own)}) differ from those of "
-                f"the first ({describe_bands(known)})."
+                f"the first ({describe_bands(known)}).{TO_POOL}"
             )
 
 

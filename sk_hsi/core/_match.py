@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from .._utils._advice import AdviceError, Keyword
 from ._blocks import Array
 from ._cube import Cube, band_axis_hint
 from ._image import CubeImage
@@ -31,9 +32,12 @@ WIDTH_RATIO = 1.5
 
 def other_wavelengths(what: str, given: Array, trained: Array, more: str = "") -> ValueError:
     """Return the error for input whose bands lie elsewhere."""
-    return ValueError(
+    return AdviceError(
         f"The wavelengths of {what} ({describe_bands(given)}) differ from those that the model was "
-        f"fitted on ({describe_bands(trained)}){more}."
+        f"fitted on ({describe_bands(trained)}){more}.",
+        " If it is from another camera, map it with ",
+        Keyword("resample", True),
+        ", or bring it to the model's bands with SpectralResampler.",
     )
 
 

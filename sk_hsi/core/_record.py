@@ -14,7 +14,7 @@ from ._legend import Legend
 from ._pixels import Pixels
 from ._spectrum import SHORTEST_WAVELENGTH
 from ._tags import UNTAGGED, image_tags
-from ._walk import members, parts, prediction_steps
+from ._walk import members, parts, prediction_steps, walk
 
 EXAMPLE_ROWS, EXAMPLE_IMAGES = 16, 8
 # These treat each column on its own.
@@ -179,6 +179,20 @@ def has_record(estimator: BaseEstimator) -> bool:
     return "bands_in_" in vars(estimator) and not is_outdated(estimator)
 
 
+def _changes_camera(model: BaseEstimator) -> bool:
+    """Tell whether a model has a step whose output stands for the spectra of another camera."""
+    return any(getattr(step, "_changes_camera", False) for step in prediction_steps(model))
+
+
+def noted_within(model: BaseEstimator, *names: str) -> Any:
+    """Return what a model that was trained for another camera, within this one, has noted."""
+    if not _changes_camera(model):
+        return None
+    return next(
+        (note for part in walk(model) for name in names if (note := vars(part).get(name))), None
+    )
+
+
 def _keeper(model: BaseEstimator, refitted: bool = False) -> BaseEstimator | None:
     """Return the estimator that knows most about a model's input, if any knows something.
 
@@ -196,6 +210,8 @@ def _keeper(model: BaseEstimator, refitted: bool = False) -> BaseEstimator | Non
         if keeper is not None and keeper.bands_in_ is not None:
             return keeper
         found.append(keeper)
+        if is_chain and _changes_camera(part):
+            break
     return found[0] if own is None and found else own
 
 
@@ -203,6 +219,11 @@ def input_of(model: BaseEstimator) -> ModelInput:
     """Return all that is known of the input of a fitted model."""
     keeper = _keeper(model)
     record = ModelInput() if keeper is None else own_record(keeper)
+    if _changes_camera(model):
+        record = record._replace(
+            class_names=noted_within(model, "class_names_", "class_names_in_"),
+            colours=noted_within(model, "colours_", "colours_in_"),
+        )
     if record.n_features is None:
         record = record._replace(n_features=getattr(model, "n_features_in_", None))
     if record.wavelengths is None:

@@ -24,7 +24,7 @@ from ..reduction import (
     SRDBinner,
     WavelengthSelector,
 )
-from ..sensors import ReflectanceCalibrator
+from ..sensors import CalibrationTransfer, ReflectanceCalibrator, SpectralResampler
 from ._calibration import calibrate
 from ._graph import Graph, cannot_export
 
@@ -110,6 +110,7 @@ def _calibrator(graph: Graph, step: ReflectanceCalibrator, x: str) -> str:
 # By exact type, since a subclass may compute something else.
 CONVERTERS: dict[type, Callable[..., str]] = {
     **dict.fromkeys([SavitzkyGolay, MNF, MNFDenoiser, ICA, NWFE, SRDBinner], _affine),
+    **dict.fromkeys([SpectralResampler, CalibrationTransfer], _affine),
     # skl2onnx would take these for predictors.
     **dict.fromkeys([LinearDiscriminantAnalysis, PLSRegression], _affine),
     BandSelector: _selection,

@@ -17,6 +17,7 @@ from ..core._blocks import Array, float_dtype
 from ..core._classes import names_of
 from ..core._cube import Cube, is_several
 from ..core._pixels import Table
+from ..core._resample import resample_for
 from ..core._runner import run_on_cube
 from ..core._walk import prediction_steps, unknown_label
 from ..core._xarray import is_data_array
@@ -193,6 +194,7 @@ def predict_map(
     colours: Mapping[Any, Sequence[int]] | None = None,
     progress: bool = True,
     check_input: bool = True,
+    resample: bool = False,
 ) -> Any:
     """Apply a fitted model to every pixel of a cube.
 
@@ -228,6 +230,8 @@ def predict_map(
     check_input : bool, default=True
         With False, values on another scale or in reverse order are taken as they are, and lost
         ranges of bands are interpolated.
+    resample : bool, default=False
+        Bring a cube from another camera to the model's bands, as `SpectralResampler` does.
 
     Returns
     -------
@@ -273,8 +277,8 @@ def predict_map(
     mapper, maps = Mapper(model, labels, fill, legend, progress, check_input, inputs), []
     for (source, _), path, share in zip(opened, outputs, shares, strict=True):
         wanted = {method: path, "predict_proba": share} if share else {method: path}
-        made = mapper.map(
-            cube_for(source, sensor), wanted, source if is_data_array(source) else None
-        )
+        scene = cube_for(source, sensor)
+        scene = resample_for(model, scene) if resample else scene
+        made = mapper.map(scene, wanted, source if is_data_array(source) else None)
         maps.append(tuple(made) if share else made[0])
     return maps if several else maps[0]
