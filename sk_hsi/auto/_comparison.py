@@ -22,7 +22,7 @@ from ..model_selection._masked_scores import accuracy_with_masks
 from ._holdout_split import WHOLE_GROUPS, cubes_without, search_folds
 from ._objects import Objects
 from ._quick_search import QuickSearchCV
-from ._space import as_distributions, as_grid, default_space, expand, wants_diagnosis
+from ._space import as_distributions, as_grid, default_space, expand, last_stage, wants_diagnosis
 
 # For a search that only its timeout ends.
 MANY_TRIALS = 100_000
@@ -72,6 +72,7 @@ class Comparison:
     X: Any
     y: Array
     groups: Array
+    values: bool
     held_out: Any
     n_trials: int | None
     timeout: float | None
@@ -84,7 +85,11 @@ class Comparison:
 
     def run(self, space: Mapping[str, Any] | None, objects: Objects | None) -> Compared:
         """Search a space, or the default one for these data."""
-        for_objects = default_space(objects=True)
+        if space is not None and (last := last_stage(space)) != self._last_stage():
+            raise ValueError(
+                f"The space's pipelines end in a {last}, but the labels need a {self._last_stage()}."
+            )
+        for_objects = default_space(objects=True, values=self.values)
         if objects is not None and objects.whole and space in (None, for_objects):
             try:
                 return self._by_object(for_objects, objects)
@@ -92,13 +97,16 @@ class Comparison:
                 # A stored search of these data may have compared pixel models. It goes on so.
                 if space is not None:
                     raise
-        default = default_space(isinstance(self.X, Pixels))
+        default = default_space(isinstance(self.X, Pixels), values=self.values)
         space = default if space is None else space
         diagnosis = self._diagnosis(space)
         search = self._search(space, diagnosis, quick=space == default)
-        if isinstance(search, QuickSearchCV):
+        if isinstance(search, QuickSearchCV) and not self.values:
             search._grouping = self.groups, self.max_per_group
         return self._fitted(search, diagnosis, *self._folds(self.groups))
+
+    def _last_stage(self) -> str:
+        return "regressor" if self.values else "classifier"
 
     def _by_object(self, space: Mapping[str, Any], objects: Objects) -> Compared:
         folds, kind = self._folds(self.groups)
@@ -106,10 +114,10 @@ class Comparison:
             folds, kind = self._folds(objects.ids)[0], "whole objects, as the groups were too few"
         folds = objects.tested_once(folds, self.y)
         search = self._search(space, None, quick=True)
-        return self._fitted(search, None, folds, f"{kind}, by the share of objects that are right")
+        return self._fitted(search, None, folds, f"{kind}, counting each object once")
 
     def _folds(self, groups: Array) -> tuple[list[Split], str]:
-        return search_folds(self.X, self.y, groups, self.buffer, self.seed)
+        return search_folds(self.X, None if self.values else self.y, groups, self.buffer, self.seed)
 
     def _diagnosis(self, space: Mapping[str, Any]) -> Diagnosis | None:
         if not wants_diagnosis(space):
@@ -136,9 +144,8 @@ class Comparison:
     def _fitted(
         self, search: Any, diagnosis: Diagnosis | None, folds: list[Split], kind: str
     ) -> Compared:
-        search.set_params(
-            scoring=accuracy_with_masks, cv=folds, max_per_group=self.limit, n_jobs=self.n_jobs
-        )
+        scoring = "neg_root_mean_squared_error" if self.values else accuracy_with_masks
+        search.set_params(scoring=scoring, cv=folds, max_per_group=self.limit, n_jobs=self.n_jobs)
         _fit(search, self.X, self.y, self.groups)
         notes = _search_notes(search, len(folds), kind)
         if diagnosis is not None:

@@ -10,13 +10,13 @@ import pandas as pd
 from imblearn.pipeline import Pipeline
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from .._utils._files import PathLike
 from ..core._blocks import Array, check_finite
-from ..core._classes import names_of, require_classes
+from ..core._classes import names_of, require_classes, target_kind
 from ..core._pixels import Pixels
-from ..core._positions import beyond_buffer, blocks_of, several_groups
+from ..core._positions import beyond_buffer, blocks_of, groups_of, several_groups
 from ..core._routing import group_params
 from ..core._sklearn import take_rows
 from ..core._training import fit_model
@@ -41,7 +41,17 @@ def _groups(X: Any, groups: Any, buffer: int, notes: list[str]) -> Array:
     return blocks_of(X, None, buffer)
 
 
-def _split(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> tuple[Array, Array]:
+def _split_values(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> tuple[Array, Array]:
+    if not np.ptp(y):
+        raise ValueError(f"Every value is {y[0]:g}, so there is nothing to predict.")
+    held = held_out_rows(np.zeros(len(y)), groups, seed)
+    train = beyond_buffer(X, held, buffer)
+    if not held.any() or len(train) < 2:
+        raise ValueError("Too few groups have values to hold some out and train on the rest.")
+    return train, np.flatnonzero(held)
+
+
+def _split_classes(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> tuple[Array, Array]:
     if not 2 <= (n_classes := len(np.unique(y))) <= MAX_CLASSES:
         raise ValueError(f"The labels hold {n_classes:,} class(es), not 2 to {MAX_CLASSES:,}.")
     held = held_out_rows(y, groups, seed)
@@ -63,8 +73,9 @@ def _split(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> tuple[Arr
 
 
 def _split_notes(
-    y: Array, groups: Array, train: Array, test: Array, names: Mapping[Any, str]
+    y: Array, groups: Array, train: Array, test: Array, names: Mapping[Any, str] | None
 ) -> list[str]:
+    """Say what was held out. ``names`` is None if ``y`` holds values."""
     n_held, n_between = len(pd.unique(groups[test])), len(y) - len(train) - len(test)
     notes = [
         f"The score is from {n_held:,} of {len(pd.unique(groups)):,} groups ({len(test):,} "
@@ -74,7 +85,7 @@ def _split_notes(
         notes.append(f"{n_between:,} pixels close to them were kept out of the search as well.")
     if n_held < FEW_GROUPS:
         notes.append("So few groups give a rough score: another seed holds out others.")
-    if len(untested := np.setdiff1d(y, y[test])):
+    if names is not None and len(untested := np.setdiff1d(y, y[test])):
         listed = "; ".join(names_of(untested, names))
         notes.append(f"The score says nothing of classes that had no group to spare: {listed}.")
     return notes
@@ -86,6 +97,7 @@ def holdout_search(
     *,
     groups: Any = None,
     space: Mapping[str, Any] | None = None,
+    target: str = "auto",
     objects: bool | str = "auto",
     n_trials: int | None = None,
     timeout: float | None = None,
@@ -111,6 +123,9 @@ def holdout_search(
     space : dict, optional
         As from `read_space`; by default `default_space`. In that one, candidates are ranked on at
         most 10,000 test rows of each fold, and those far behind after a fold are pruned.
+    target : {"auto", "classes", "values"}, default="auto"
+        What ``y`` holds; "auto" asks if whole numbers could be either. For values, regressors are
+        ranked by their root mean squared error, and rows with NaN are left out.
     objects : "auto", "whole" or bool, default="auto"
         Whether the labels lie on objects on a belt or a tray; "auto" looks at the images. If so,
         the model masks the belt. If each object also has one class, the model gives one class or
@@ -153,9 +168,17 @@ def holdout_search(
     """
     seed = check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(buffer, "buffer", Integral, min_val=0)
-    y = require_classes(y)
     notes: list[str] = []
     check_consistent_length(X, y, groups)
+    if target == "auto" and isinstance(X, Pixels):
+        target = X.target or target
+    values = target_kind(y, target, groups_of(X, groups)) == "values"
+    y = column_or_1d(y, dtype=float) if values else require_classes(y)
+    labelled = np.flatnonzero(~pd.isna(y))
+    if len(labelled) < len(y):
+        notes.append(f"{len(y) - len(labelled):,} spectra have no value, and were left out.")
+        X, y = take_rows(X, labelled), y[labelled]
+        groups = None if groups is None else take_rows(groups, labelled)
     if not isinstance(X, Pixels):
         check_finite(np.asarray(X, float))
     groups = _groups(X, groups, buffer, notes)
@@ -163,13 +186,14 @@ def holdout_search(
     if isinstance(X, Pixels):
         # A step that makes folds of its own reads the groups there.
         X = replace(X, groups=groups)
-    train, test = _split(X, y, groups, buffer, seed)
+    train, test = (_split_values if values else _split_classes)(X, y, groups, buffer, seed)
     seen = take_rows(X, train)
-    found = objects_under(seen, y[train], groups[train], objects)
+    found = objects_under(seen, y[train], groups[train], objects, values)
     search, diagnosis, search_notes = Comparison(
         X=seen,
         y=y[train],
         groups=groups[train],
+        values=values,
         held_out=take_rows(X, test),
         n_trials=n_trials,
         timeout=timeout,
@@ -183,9 +207,8 @@ def holdout_search(
 
     def trained(model: Pipeline, rows: Array) -> Pipeline:
         rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
-        return fit_model(
-            clone(model), take_rows(X, rows), y[rows], **group_params(model, groups[rows])
-        )
+        params = group_params(model, groups[rows])
+        return fit_model(clone(model), take_rows(X, rows), y[rows], **params)
 
     tested, winner = search.best_estimator_, Pipeline(active_steps(search.best_estimator_))
     if found is not None:
@@ -198,11 +221,15 @@ def holdout_search(
         FrozenEstimator(tested), X, y, cv=[(train, test)], groups=groups, class_names=class_names
     )
     model = trained(winner, np.arange(len(y)))
-    notes += _split_notes(y, groups, train, test, class_names or {}) + search_notes
+    notes += (
+        _split_notes(y, groups, train, test, None if values else class_names or {}) + search_notes
+    )
     notes.append(
         "The final model is the winner trained again on all groups, held-out ones included, so it "
         "cannot be tested on these labels."
     )
     if limit is not None:
         notes.append(f"The winner was trained on at most {limit:,} spectra of each group.")
-    return SearchOutcome(model, accuracy, search, train, test, diagnosis, limit, notes)
+    return SearchOutcome(
+        model, accuracy, search, labelled[train], labelled[test], diagnosis, limit, notes
+    )

@@ -37,39 +37,43 @@ def held_out_rows(y: Array, groups: Array, seed: int) -> Array:
     return chosen[groups]
 
 
-def _usable_folds(X: Any, y: Array, splits: Any, buffer: int) -> list[Split]:
+def _usable_folds(X: Any, y: Array | None, splits: Any, buffer: int) -> list[Split]:
     """Put a buffer around each fold's test rows, and test only the classes that it trains on."""
     folds = []
     for _, test in splits:
-        tested = np.zeros(len(y), bool)
+        tested = np.zeros(len(X), bool)
         tested[test] = True
         train = beyond_buffer(X, tested, buffer)
-        known = pd.unique(y[train])
-        test = test[np.isin(y[test], known)]
-        if len(test) and len(known) > 1:
+        if y is not None:
+            known = pd.unique(y[train])
+            test = test[np.isin(y[test], known) & (len(known) > 1)]
+        if len(test) and len(train) > 1:
             folds.append((train, test))
     return folds
 
 
 def search_folds(
-    X: Any, y: Array, groups: Array, buffer: int, seed: int
+    X: Any, y: Array | None, groups: Array, buffer: int, seed: int
 ) -> tuple[list[Split], str]:
-    """Return folds of whole groups, or of blocks if those are too few; and which it is."""
+    """Return folds of whole groups, or of blocks if those are too few; and which it is.
+
+    ``y`` holds the classes, or is None for values.
+    """
     folds, n_folds = [], min(len(pd.unique(groups)), N_FOLDS)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         if n_folds > 1:
             splitter = group_k_fold(y, n_folds, shuffle=True, random_state=seed)
-            folds = _usable_folds(X, y, splitter.split(y, y, groups), buffer)
+            folds = _usable_folds(X, y, splitter.split(groups, y, groups), buffer)
         if len(folds) > 1:
             return folds, WHOLE_GROUPS
         if isinstance(X, Pixels):
             blocks = SpatialKFold(N_FOLDS, buffer=buffer, random_state=seed)
             folds = _usable_folds(X, y, blocks.split(X, y), buffer)
     if len(folds) < 2:
+        advice = "Measure more." if y is None else "Each class should lie in at least three."
         raise ValueError(
-            "Too few groups are left to compare pipelines once some are held out. Each class "
-            "should lie in at least three."
+            f"Too few groups are left to compare pipelines once some are held out. {advice}"
         )
     return folds, "square blocks, as the groups were too few"
 

@@ -9,7 +9,7 @@ import pandas as pd
 from imblearn.pipeline import Pipeline
 from scipy.ndimage import distance_transform_cdt
 from scipy.spatial import KDTree
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from ..classifiers._wrapper import one_row_each
 from ..core._blocks import Array
@@ -45,7 +45,7 @@ class Objects:
     depths : ndarray
         Each row's distance from the edge of its object.
     whole : bool
-        Whether each object has one class, as against parts of several.
+        Whether each object has one class or value, as against parts with several.
     """
 
     ids: Array
@@ -111,7 +111,9 @@ def _least_share(marked: Array, y: Array) -> float:
     return float(pd.Series(marked).groupby(y).mean().min())
 
 
-def objects_under(X: Any, y: Array, groups: Array, objects: bool | str) -> Objects | None:
+def objects_under(
+    X: Any, y: Array, groups: Array, objects: bool | str, values: bool = False
+) -> Objects | None:
     """Return the objects that the labels lie on, or None if these are not scans of objects."""
     if objects not in ("auto", "whole", True, False):
         raise ValueError(f"objects must be 'auto', 'whole', True or False, not {objects!r}.")
@@ -126,8 +128,8 @@ def objects_under(X: Any, y: Array, groups: Array, objects: bool | str) -> Objec
         if any(image.cube.crs for image in images) or len(X) > MOST_LABELLED * area:
             return None
     ids, depths, belt = _found_objects(X)
-    on_objects = ids >= 0
-    if _least_share(on_objects, y) < ON_OBJECTS or (objects == "auto" and belt < BELT):
+    on_objects, classes = ids >= 0, np.zeros(len(y)) if values else y
+    if _least_share(on_objects, classes) < ON_OBJECTS or (objects == "auto" and belt < BELT):
         if objects != "auto":
             raise ValueError(
                 "Much of one class looks like the belt or the tray, so no objects can be found. "
@@ -136,8 +138,10 @@ def objects_under(X: Any, y: Array, groups: Array, objects: bool | str) -> Objec
         return None
     ids_on, y_on = ids[on_objects], y[on_objects]
     own = _is_commonest(ids_on, y_on) & _is_commonest(ids_on, groups[on_objects])
-    enough = len(pd.unique(ids_on)) >= LEAST_OBJECTS * len(pd.unique(y))
-    whole = objects == "whole" or (enough and _least_share(own, y_on) >= IN_OWN_OBJECTS)
+    enough = len(pd.unique(ids_on)) >= LEAST_OBJECTS * len(pd.unique(classes))
+    whole = objects == "whole" or (
+        enough and _least_share(own, classes[on_objects]) >= IN_OWN_OBJECTS
+    )
     return Objects(ids, depths, whole)
 
 
@@ -151,9 +155,13 @@ def for_objects(winner: Pipeline, whole: bool) -> tuple[Pipeline, list[str]]:
         steps.insert(0, ("object_finder", ObjectFinder()))
         added.append("The labels lie on objects, so an ObjectFinder masks the belt first.")
     if whole and not any(isinstance(part, ObjectClassifier) for part in walk(winner)):
-        steps[-1] = "classifier", ObjectVote(steps[-1][1])
-        added.append("Each object has one class, so its pixels vote.")
-    if whole and not any(isinstance(part, OpenSetClassifier) for part in walk(winner)):
+        steps[-1] = steps[-1][0], ObjectVote(steps[-1][1])
+        added.append("Each object has one label, so the results for its pixels are averaged.")
+    if (
+        whole
+        and is_classifier(winner)
+        and not any(isinstance(part, OpenSetClassifier) for part in walk(winner))
+    ):
         # It must see the spectra before any step has repaired them.
         first = [steps.pop(0)] if image_tags(steps[0][1]).finds_objects else []
         steps = [*first, ("classifier", OpenSetClassifier(Pipeline(steps)))]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 from imblearn.pipeline import Pipeline
+from sklearn.base import is_regressor
 
 from .._utils._text import short_name
 from ..core import Pixelwise
@@ -62,8 +63,13 @@ class SearchOutcome:
     notes: list[str]
 
     def leaderboard(self) -> pd.DataFrame:
-        """Return the search's leaderboard with a column for each stage, in the pipeline's order."""
+        """Return the search's leaderboard with a column for each stage, in the pipeline's order.
+
+        For regressors, ``score`` is the root mean squared error, so lower is better.
+        """
         board, params = self.search.leaderboard(), self.search.cv_results_["params"]
+        if is_regressor(self.model):
+            board["score"] = -board["score"]
         pipelines = (self.search._with(params[number]) for number in board.index)
         stages = pd.DataFrame(
             [{n: describe(s) for n, s in p.steps} for p in pipelines], board.index

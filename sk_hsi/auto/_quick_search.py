@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 from ..core._blocks import Array
 from ..core._pixels import Pixels
@@ -41,7 +42,7 @@ def contenders(accuracies: dict[int, float], n_tested: int) -> list[int]:
 
 
 class QuickSearchCV(PipelineSearchCV):
-    """Ranks by accuracy on a sample of the data, and prunes after each fold.
+    """Ranks on a sample of the data, and prunes classifiers by their accuracy after each fold.
 
     ``cv`` is a list of folds. The refit is that of `PipelineSearchCV`, on whole images.
 
@@ -93,6 +94,8 @@ class QuickSearchCV(PipelineSearchCV):
     def _next_round(
         self, numbers: list[int], splits: list[Split], results: Results
     ) -> dict[int, list[int]]:
+        if is_regressor(self.estimator):
+            return super()._next_round(numbers, splits, results)
         # If a leader fails in a later fold, those that it put out come back.
         failed = {number for (number, _), one in results.items() if np.isnan(one["test_scores"])}
         running, n_tested = [number for number in numbers if number not in failed], 0

@@ -13,7 +13,15 @@ from typing import Any
 from imblearn.pipeline import Pipeline
 
 from .._utils._files import PathLike, brief
-from ._space_steps import MAX_CHOICES, Choice, check_count, check_name, options, stage_choices
+from ._space_steps import (
+    LAST_STAGES,
+    MAX_CHOICES,
+    Choice,
+    check_count,
+    check_name,
+    options,
+    stage_choices,
+)
 
 FORMAT = 1
 MAX_BYTES = 2**20
@@ -35,7 +43,20 @@ SAMPLE = "Give a number of trials or a timeout, and Optuna will sample it."
 Branch = dict[str, list[Choice]]
 
 
-def default_space(images: bool = True, objects: bool = False) -> dict[str, Any]:
+def _for_values(objects: bool, spectral: list[Any]) -> list[dict[str, Any]]:
+    def ending(regressor: str) -> Any:
+        return {"step": "ObjectMean", "estimator": regressor} if objects else regressor
+
+    first = {"objects": "ObjectFinder"} if objects else {}
+    return [
+        {**first, "spectral": ["none", *spectral], "regressor": ending("PLSRegressor")},
+        {**first, "regressor": ending("SpectralRegressor")},
+    ]
+
+
+def default_space(
+    images: bool = True, objects: bool = False, values: bool = False
+) -> dict[str, Any]:
     """Return the space that `holdout_search` tries unless it is given another.
 
     Plain classifiers come first, so that doing nothing wins a tie.
@@ -47,6 +68,8 @@ def default_space(images: bool = True, objects: bool = False) -> dict[str, Any]:
     objects : bool, default=False
         True gives the space for objects of one class each: models of their mean spectra, and
         votes of their pixels.
+    values : bool, default=False
+        True gives a space of regressors.
 
     Returns
     -------
@@ -64,7 +87,9 @@ def default_space(images: bool = True, objects: bool = False) -> dict[str, Any]:
     spectral = ["SNV", {"step": "SavitzkyGolay", "deriv": 1}]
     endings: list[dict[str, Any]] = [plain, svm]
     pipelines: list[dict[str, Any]]
-    if objects:
+    if values:
+        pipelines = _for_values(objects, spectral)
+    elif objects:
         lda = {"step": "LinearDiscriminantAnalysis", "solver": "lsqr", "shrinkage": "auto"}
         linear = [{"step": "ObjectMean", "estimator": [lda, "PLSDAClassifier"]}]
         linear.append({"step": "ObjectVote", "estimator": [lda]})
@@ -93,25 +118,43 @@ def _check_depth(value: Any, depth: int = 0) -> None:
 
 def _check_stage(name: str, table: Mapping[str, Any]) -> None:
     # Stages take any name, so only a name close to that of a missing key counts as a misspelling.
-    if get_close_matches(name, {"classifier", "diagnosis"} - set(table), 1, 0.8):
-        check_name(name, ("classifier", "diagnosis"), "a key of a pipeline")
+    keys = ("diagnosis",) if _last_stage(table) in table else ("diagnosis", *LAST_STAGES)
+    if get_close_matches(name, set(keys) - set(table), 1, 0.8):
+        check_name(name, keys, "a key of a pipeline")
     if not STAGE_NAME.fullmatch(name):
         raise ValueError(f"{name[:60]!r} cannot name a stage: use up to 40 letters, digits or _.")
     if name.startswith(DIAGNOSED) or name in COLUMNS or hasattr(Pipeline([]), name):
         raise ValueError(f"The name {name!r} is taken; call the stage something else.")
 
 
+def _last_stage(table: Mapping[str, Any]) -> str:
+    # Beside a classifier, "regressor" is a stage's name like any other.
+    return "regressor" if "regressor" in table and "classifier" not in table else "classifier"
+
+
+def last_stage(space: Mapping[str, Any]) -> str:
+    """Return "classifier" or "regressor", whichever all the pipelines of a space end in."""
+    name, *others = {_last_stage(table) for table in _pipelines(space)}
+    if others:
+        raise ValueError("Some pipelines end in a classifier and some in a regressor.")
+    return name
+
+
 def _branch(table: Mapping[str, Any], seed: int) -> Branch:
-    stages = [name for name in table if name not in ("diagnosis", "classifier")]
+    last = _last_stage(table)
+    stages = [name for name in table if name not in ("diagnosis", last)]
     check_count(len(stages) + 1, MAX_STAGES, "stages in a pipeline")
     for name in stages:
         _check_stage(name, table)
-    if "classifier" not in table:
-        raise ValueError('A pipeline needs a classifier, as in classifier = "PLSDAClassifier".')
+    if last not in table:
+        raise ValueError(
+            'A pipeline needs a classifier, as in classifier = "PLSDAClassifier", or a regressor, '
+            'as in regressor = "PLSRegressor".'
+        )
     branch = {}
-    for name in (*stages, "classifier"):
+    for name in (*stages, last):
         try:
-            branch[name] = stage_choices(table[name], name == "classifier", seed)
+            branch[name] = stage_choices(table[name], last if name == last else None, seed)
         except ValueError as error:
             raise ValueError(f"In the stage {name!r}: {error}") from None
         check_count(sum(map(len, branch.values())), MAX_CHOICES, "choices in a pipeline")
@@ -150,7 +193,7 @@ def expand(
     prefix = {f"{DIAGNOSED}{name}": [Choice(step, {})] for name, step in diagnosed}
     branches: list[Branch] = []
     order: TopologicalSorter[str] = TopologicalSorter()
-    n_choices = 0
+    n_choices, last = 0, last_stage(space)
     for table in _pipelines(space):
         branch = _branch(table, seed)
         n_choices += sum(map(len, branch.values()))
@@ -162,7 +205,7 @@ def expand(
         for earlier, later in pairwise(branch):
             order.add(later, earlier)
     try:
-        stages = [*prefix, *(list(order.static_order()) or ["classifier"])]
+        stages = [*prefix, *(list(order.static_order()) or [last])]
     except CycleError as error:
         names = " and ".join(sorted(set(error.args[1])))
         raise ValueError(f"The stages {names} must keep one order in all pipelines.") from None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import loguniform, uniform
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from ..core import Pixelwise
 
@@ -30,13 +30,16 @@ STEP_NAMES = {
     """,
     "sklearn.decomposition": "PCA",
     "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",
-    "sklearn.linear_model": "LogisticRegression",
+    "sklearn.linear_model": "LogisticRegression Ridge",
     "sklearn.naive_bayes": "GaussianNB",
     "sklearn.neighbors": "KNeighborsClassifier",
     "sklearn.preprocessing": "StandardScaler",
+    "sklearn.svm": "SVR",
 }
 STEPS = {name: module for module, names in STEP_NAMES.items() for name in names.split()}
 NOTHING = "none"
+# The names that the last stage may have, with the test of a step that belongs there.
+LAST_STAGES = {"classifier": is_classifier, "regressor": is_regressor}
 INNER_STEPS = ("estimator", "reducer", "detector")
 # A space may not set these, which concern how a search runs and prints.
 EXCLUDED_PARAMETERS = {"n_jobs", "verbose", "copy", "image_shape"}
@@ -162,27 +165,31 @@ def _make_steps(entry: Any, seed: int) -> list[Choice]:
     return [_assemble(kind, dict(zip(values, v, strict=True))) for v in product(*values.values())]
 
 
+def _last_stage_of(step: Any) -> str | None:
+    return next((name for name, belongs in LAST_STAGES.items() if belongs(step)), None)
+
+
 def _wrap_stock_step(choice: Choice) -> Choice:
     """Wrap a stock transformer, so that it may stand anywhere in a pipeline."""
     step, ranges = choice
-    if is_classifier(step) or STEPS[type(step).__name__] == "sk_hsi":
+    if _last_stage_of(step) or STEPS[type(step).__name__] == "sk_hsi":
         return choice
     return Choice(Pixelwise(step), {f"transformer__{name}": span for name, span in ranges.items()})
 
 
-def stage_choices(value: Any, is_last: bool, seed: int) -> list[Choice]:
-    """Return the alternatives for one stage of a pipeline."""
+def stage_choices(value: Any, last: str | None, seed: int) -> list[Choice]:
+    """Return the alternatives for one stage of a pipeline. ``last`` is its name, if it is last."""
     choices = []
     for entry in options(value, "It"):
         if isinstance(entry, str):
-            check_name(entry, STEPS if is_last else [*STEPS, NOTHING], "a step here")
+            check_name(entry, STEPS if last else [*STEPS, NOTHING], "a step here")
         if entry == NOTHING:
             choices.append(Choice("passthrough", {}))
             continue
         made = _make_steps(entry, seed)
         step = made[0].step
-        if is_classifier(step) != is_last:
-            fault = "is no classifier" if is_last else "belongs in the stage 'classifier'"
+        if (own := _last_stage_of(step)) != last:
+            fault = f"is no {last}" if last else f"belongs in the stage {own!r}"
             raise ValueError(f"{type(step).__name__} {fault}.")
         choices += map(_wrap_stock_step, made)
         check_count(len(choices), MAX_CHOICES, "choices")
