@@ -87,7 +87,7 @@ class Comparison:
         """Search a space, or the default one for these data."""
         if space is not None and (last := last_stage(space)) != self._last_stage():
             raise ValueError(
-                f"The space's pipelines end in a {last}, but the labels need a {self._last_stage()}."
+                f"The space ends in a {last}, but the labels need a {self._last_stage()}."
             )
         for_objects = default_space(objects=True, values=self.values)
         if objects is not None and objects.whole and space in (None, for_objects):

@@ -43,10 +43,12 @@ def test_ranges_include_both_ends():
 
 @pytest.mark.parametrize("name", STEPS)
 def test_every_listed_step_can_be_made(name):
-    wraps = name in ("SpatialSmoother", "ObjectVote")
+    wraps = name in ("SpatialSmoother", "ObjectVote", "ObjectMean", "OpenSetClassifier")
     entry = {"step": name, **({"estimator": "GaussianNB"} if wraps else {})}
     last = wraps or name.endswith(("Classifier", "NB", "Analysis", "Regression"))
     table = {"classifier": entry} if last else {"first": entry, "classifier": "GaussianNB"}
+    if name.endswith(("Regressor", "Ridge", "SVR")):
+        table = {"regressor": entry}
     assert name in repr(expand({"pipeline": [table]})[0])
 
 

@@ -1,6 +1,7 @@
 """The SVM's solver: its optimum, threads, memory, shared work and interruption."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 
@@ -135,7 +136,10 @@ def test_max_iter_holds_for_each_pair(cache_size):
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_ctrl_c_ends_a_fit_that_would_run_for_hours(n_classes):
+def test_ctrl_c_ends_a_fit_that_would_run_for_hours(n_classes, request):
+    # A process that was started in the background ignores Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     rng = np.random.default_rng(0)
     X, y = rng.uniform(0, 60_000, (1200, 5)), np.arange(1200) % n_classes
     timers = []
