@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._utils._threads import kernel
 from ..core._base import PixelwiseStep
 from ..core._blocks import Array, as_float, float_dtype, map_rows, rows_per_block, sum_blocks
-from ..core._classes import has_classes
+from ..core._classes import has_classes, known_target
 from ..core._pixels import Table
 from ..core._sklearn import Interval, StrOptions
 from ..core._tags import ImageTags
@@ -117,7 +117,7 @@ class ExposureFilter(PixelwiseStep):
         high: Any = self.high
         if "auto" in (low, high):
             peaks, sizes = map_rows(_extremes, values, (2,)).T
-            if has_classes(y):
+            if has_classes(y, known_target(X)):
                 classes = np.asarray(y).reshape(-1)
             if low == "auto" and classes is not None:
                 low = DARK_SHARE * pd.Series(sizes).groupby(classes).median().min()

@@ -19,7 +19,7 @@ from ..core._blocks import (
     sample_rows,
     sum_blocks,
 )
-from ..core._classes import has_classes
+from ..core._classes import has_classes, known_target
 from ..core._image import OUTLIER, Image, Strip
 from ..core._pixels import Pixels, Table
 from ..core._sklearn import Interval
@@ -148,7 +148,7 @@ class OutlierStep(SpatialStep):
         rows = sample_rows(len(values), THRESHOLD_ROWS)
         n_even = len(rows)
         classes = None
-        if has_classes(y):
+        if has_classes(y, known_target(X)):
             classes = np.unique(np.asarray(y).reshape(-1), return_inverse=True)[1]
             for number in range(classes.max() + 1 if n_even < len(values) else 0):
                 # An even sample could miss a rare class.

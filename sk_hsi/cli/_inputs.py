@@ -1,18 +1,23 @@
 """Open what a command was given: cubes, or a table of spectra."""
 
-from collections.abc import Sequence
+import sys
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 
 import typer
 
 import sk_hsi as hsi
 
-from ._output import advice_as, as_option
+from ._output import advice_as, as_option, say
 
 if TYPE_CHECKING:
     from .._utils._advice import Keyword
     from ..core import Cube
+    from ..core._classes import Kind, Target
+
+Loaded = TypeVar("Loaded")
 
 # The keywords of read_spectra, which the commands take as --table KEY=VALUE.
 TABLE_KEYS = ("encoding", "sheet", "decimal", "unit", "bands")
@@ -22,8 +27,12 @@ LabelColumnOption = Annotated[
     typer.Option(
         "--label",
         "--label-column",
-        help="The column that holds the class: of a table, of shapes or of --sheet.",
+        help="The column that holds the class or value: of a table, of shapes or of --sheet.",
     ),
+]
+TargetOption = Annotated[
+    Literal["auto", "classes", "values"],
+    typer.Option(help="Whether the labels are classes or measured values, if numbers don't tell."),
 ]
 GroupColumnOption = Annotated[
     str | None,
@@ -87,6 +96,29 @@ def is_table(paths: Sequence[Path]) -> bool:
     return len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES
 
 
+def question_in(error: BaseException) -> str | None:
+    """Return the question, if the error is that whole numbers may be classes or values."""
+    from ..core._classes import AmbiguousTargetError
+
+    found = (one for one in (error, error.__cause__) if isinstance(one, AmbiguousTargetError))
+    return next((str(one.args[0]) for one in found), None)
+
+
+def asking(load: "Callable[[Target], Loaded]", target: "Target") -> Loaded:
+    """Load labels. If they may be classes or values, ask in a terminal, and load them again."""
+    try:
+        return load(target)
+    except ValueError as error:
+        if not ((question := question_in(error)) and sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+    say(question, stderr=True)
+    answer = None
+    while answer not in ("classes", "values"):
+        say("Type classes or values. Next time, --target gives the answer.", stderr=True)
+        answer = input().strip().lower()
+    return load("classes" if answer == "classes" else "values")
+
+
 def _as_table_option(keyword: "Keyword") -> str:
     return f"--table {keyword}" if keyword.name in TABLE_KEYS else as_option(keyword)
 
@@ -97,6 +129,7 @@ def read_table(
     encoding: str | None,
     label: str | None = None,
     group: str | None = None,
+    target: "Target" = "auto",
 ) -> tuple[Any, Any, Any]:
     """Call `read_spectra` with the ``KEY=VALUE`` words of --table."""
     options = dict(word.partition("=")[::2] for word in settings or ())
@@ -107,7 +140,17 @@ def read_table(
     if encoding:
         options.setdefault("encoding", encoding)
     with advice_as(_as_table_option):
-        return hsi.read_spectra(path, label=label, group=group, **options)
+        return hsi.read_spectra(path, label=label, group=group, target=target, **options)
+
+
+class LabelledTable(NamedTuple):
+    """The labelled rows of a table, the kind of their labels and, for values, their name."""
+
+    X: Any
+    y: Any
+    groups: Any
+    target: "Kind"
+    quantity: str | None
 
 
 def load_table(
@@ -116,9 +159,26 @@ def load_table(
     encoding: str | None,
     label: str | None,
     group: str | None,
-) -> tuple[Any, Any, Any]:
-    """Return the spectra, classes and groups (or None) of a labelled table."""
-    X, y, groups = read_table(path, settings, encoding, label, group)
-    if y is None:
-        raise ValueError(f"Name the column of {path} that holds the classes, with --label.")
-    return X, y, groups
+    target: "Target" = "auto",
+) -> LabelledTable:
+    """Read a labelled table, without the rows that have no value. ``groups`` may be None."""
+    import numpy as np
+
+    from ..core._classes import target_kind
+
+    def load(target: "Target") -> LabelledTable:
+        X, y, groups = read_table(path, settings, encoding, label, group, target)
+        if y is None:
+            raise ValueError(
+                f"Name the column of {path} that holds the classes or values, with --label."
+            )
+        if target_kind(y, target, groups, label) == "classes":
+            return LabelledTable(X, y, groups, "classes", None)
+        if not (known := ~np.isnan(y)).any():
+            raise ValueError(f"No row of {path} has a value for {label!r}.")
+        if n_blank := int((~known).sum()):
+            warnings.warn(f"Left out {n_blank:,} row(s) with no value for {label!r}.", stacklevel=1)
+        groups = None if groups is None else groups[known]
+        return LabelledTable(X[known], y[known].astype(float), groups, "values", label)
+
+    return asking(load, target)

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,12 +18,13 @@ from .._utils._text import first_few
 from ..io._finding import name_of, variable_suffixes
 from ..io._names import name_key, same_names
 from ..io._pairing import Pairing, is_shapes, pair_files
-from ._inputs import open_cube
+from ._inputs import asking, open_cube, question_in
 from ._output import advice_as, as_option, one_line, say
 
 if TYPE_CHECKING:
     from ..core import Cube, Pixels
     from ..core._blocks import Array
+    from ..core._classes import Kind, Target
     from ..io import LabelImage
 
 Found = dict[Path, tuple["Cube", "LabelImage"]]
@@ -40,7 +41,7 @@ LabelsOption = Annotated[
 ]
 SheetOption = Annotated[
     Path | None,
-    typer.Option(help="A CSV file or workbook with the class of each file, object or shape."),
+    typer.Option(help="A CSV file or workbook with the label of each file, object or shape."),
 ]
 OnOption = Annotated[
     str | None,
@@ -89,6 +90,7 @@ class LabelOptions:
     erode: int
     unlabelled: Sequence[int]
     encoding: str | None
+    target: "Target" = "auto"
 
     @property
     def for_shapes(self) -> bool:
@@ -99,7 +101,7 @@ class LabelOptions:
         of_images = (self.paths, self.variable, self.erode, self.unlabelled)
         if any((*of_images, self.sheet, self.on, self.layer)):
             raise typer.BadParameter(
-                "a table takes its classes from --label, and no other option for labels. To choose "
+                "a table takes its labels from --label, and no other option for labels. To choose "
                 "a sheet of a workbook, say --table sheet=NAME."
             )
 
@@ -116,6 +118,7 @@ class LabelOptions:
                 layer=self.layer,
                 erode=self.erode,
                 unlabelled=self.unlabelled[0] if self.unlabelled else None,
+                target=self.target,
                 encoding=self.encoding,
             )
 
@@ -124,6 +127,7 @@ class Labelled(NamedTuple):
     """The result of `labelled_pixels`, every file that was read for it, and the kind of labels.
 
     With ``from_objects`` there were no masks: objects were found, and a folder or sheet named them.
+    ``quantity`` is the name of the values, if their column or band has one.
     """
 
     X: "Pixels"
@@ -132,6 +136,8 @@ class Labelled(NamedTuple):
     files: list[Path]
     from_shapes: bool
     from_objects: bool
+    target: "Kind"
+    quantity: str | None
 
 
 def _no_labels(cube: Path, options: LabelOptions) -> str:
@@ -147,6 +153,27 @@ def _no_labels(cube: Path, options: LabelOptions) -> str:
     )
 
 
+def _read_pairs(
+    pairings: list[Pairing], options: LabelOptions, opener: Callable[[Path], "Cube"]
+) -> Found:
+    """Read each file of labels for its cubes. If one holds values, all of them do."""
+    found: Found = {}
+    errors = []
+    for pairing in pairings:
+        cubes = list(map(opener, pairing.cubes))
+        try:
+            images = options.read(pairing.files, cubes)
+        except ValueError as error:
+            errors.append(error)
+            continue
+        if options.target == "auto" and images[0].target == "values":
+            return _read_pairs(pairings, replace(options, target="values"), opener)
+        found.update(zip(pairing.cubes, zip(cubes, images, strict=True), strict=True))
+    if errors:
+        raise errors[0]
+    return found
+
+
 def _read(
     files: list[Path],
     pairings: list[Pairing],
@@ -154,19 +181,23 @@ def _read(
     opener: Callable[[Path], "Cube"],
 ) -> tuple[Found, str]:
     """Open the cubes that have labels, in other files or else in their own; or say why not."""
-    found: Found = {}
-    for pairing in pairings:
-        cubes = list(map(opener, pairing.cubes))
-        images = options.read(pairing.files, cubes)
-        found.update(zip(pairing.cubes, zip(cubes, images, strict=True), strict=True))
+    found = _read_pairs(pairings, options, opener)
     reason, n_paired = "", len(found)
     for path in () if options.paths or options.for_shapes else files:
         if path not in found and path.suffix.lower() in variable_suffixes():
             try:
                 cube = opener(path)
-                found[path] = cube, options.read([path], [cube])[0]
+                image = options.read([path], [cube])[0]
             except ValueError as error:
+                if question_in(error):
+                    raise
                 reason = reason or f" {one_line(error)}"
+                continue
+            # Fractions beside a cube may as well be a dark frame or a map of heights.
+            if image.target == "values" and options.target == "auto" and not options.variable:
+                reason = reason or f" If {path.name} holds the values itself, say --target values."
+            else:
+                found[path] = cube, image
     if len(found) > n_paired and options.variable is None:
         say(f"The labels of {len(found) - n_paired} cube(s) are in their own files.", stderr=True)
     return found, reason
@@ -188,15 +219,25 @@ def _find_objects(
     from ..objects._labels import find_labelled
 
     trays = find_labelled(
-        [*cubes.values()], options.sheet, options.column, options.on, options.encoding, group
+        [*cubes.values()],
+        options.sheet,
+        options.column,
+        options.on,
+        options.encoding,
+        group,
+        options.target,
     )
     images = [eroded(one, options.erode) if options.erode else one for one in trays.label_images()]
     used = [n for n, count in enumerate(trays.counts) if count]
     counts = Counter(filter(None, same_names(trays.texts)))
+    if trays.values is None:
+        listed = first_few((f"{name} ({count:,})" for name, count in sorted(counts.items())), 12)
+    else:
+        values = [trays.values[text] for text in trays.texts if text]
+        listed = f"{min(values):g} to {max(values):g}" if values else "none"
     say(
-        f"Found {counts.total():,} labelled object(s) in {len(used):,} cube(s). Their classes, "
-        f"from {options.sheet or 'the names of the folders'}: "
-        + first_few((f"{name} ({count:,})" for name, count in sorted(counts.items())), 12),
+        f"Found {counts.total():,} labelled object(s) in {len(used):,} cube(s). Their "
+        f"{images[0].target}, from {options.sheet or 'the names of the folders'}: {listed}",
         stderr=True,
     )
     paths, groups = list(cubes), trays.group_images(group) if group else None
@@ -204,17 +245,27 @@ def _find_objects(
     return found, groups and [groups[n] for n in used]
 
 
-def _count_labelled(found: Found, ignore: Any) -> dict[Path, int]:
+def _count_labelled(found: Found, ignore: Any, target: "Target") -> dict[Path, int]:
     """Count the pixels that `labelled_pixels` will take as labelled."""
+    from ..core._measured import as_values, kind_of_planes
     from ..core._planes import Plane
     from ..core._unlabelled import ignored_values
 
     planes = [Plane.of(image, path.name) for path, (_, image) in found.items()]
+    if kind_of_planes(planes, target, ignore) == "values":
+        planes, ignore = [as_values(plane, ignore) for plane in planes], None
     masks = map(Plane.labelled, planes, ignored_values(planes, ignore))
     return {path: int(mask.sum()) for path, mask in zip(found, masks, strict=True)}
 
 
-def load_labelled(
+def load_labelled(paths: Sequence[Path], options: LabelOptions, **settings: Any) -> Labelled:
+    """Return the labelled pixels, asking if need be what the labels are. See `_load`."""
+    return asking(
+        lambda target: _load(paths, replace(options, target=target), **settings), options.target
+    )
+
+
+def _load(
     paths: Sequence[Path],
     options: LabelOptions,
     *,
@@ -228,7 +279,7 @@ def load_labelled(
 ) -> Labelled:
     """Open cubes, which stay on disk, read their labels and return the labelled pixels.
 
-    If no label file is given or found, the objects take their classes from a sheet or the folders.
+    If no label file is given or found, the objects take their labels from a sheet or the folders.
     """
     sensor = getattr(model, "sensor_", None)
     files, pairings = pair_files(
@@ -257,7 +308,7 @@ def load_labelled(
         )
     from_shapes = bool(pairings) and is_shapes(pairings[0].files[0])
     ignore = [*options.unlabelled] or "auto"
-    counts = _count_labelled(found, ignore)
+    counts = _count_labelled(found, ignore, options.target)
     used = [path for path in found if counts[path] or from_objects] or list(found)
     if not from_objects and (left_out := sorted(set(files) - set(used))):
         listed = first_few(map(str, left_out))
@@ -268,10 +319,17 @@ def load_labelled(
 
         cubes = tuple(resample_for(model, cube) for cube in cubes)
     X, y, ids = hsi.labelled_pixels(
-        cubes, images, given_groups or groups, ignore, check_input=check_input
+        cubes,
+        images,
+        given_groups or groups,
+        ignore,
+        target=options.target,
+        check_input=check_input,
     )
     if lost := sum(counts.values()) - len(y):
         warnings.warn(f"{lost:,} labelled pixel(s) have no data, and are left out.", stacklevel=1)
     # The images of one reading share a list, which may have a file for each of them.
     lists = {id(one.files): one.files for pair in found.values() for one in pair}
-    return Labelled(X, y, ids, [*files, *chain(*lists.values())], from_shapes, from_objects)
+    files += chain(*lists.values())
+    quantity = images[0].quantity if X.target == "values" else None
+    return Labelled(X, y, ids, files, from_shapes, from_objects, X.target, quantity)

@@ -7,11 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from .._utils._advice import AdviceError, Keyword
 from ._blocks import Array, sample_rows
+from ._pixels import Pixels
 
 # The name, and among strings the label, of what is none of a model's classes.
 UNKNOWN = "unknown"
@@ -87,13 +89,41 @@ def target_kind(
     )
 
 
-def has_classes(y: Any) -> bool:
-    """Tell class labels from numbers to regress on, and from no target."""
-    return y is not None and type_of_target(y) in ("binary", "multiclass")
+def kind_of_distinct(numbers: ArrayLike, name: str | None) -> Kind:
+    """Tell classes from values by the numbers that occur, however often."""
+    # More numbers than any codes have need no repeats.
+    repeats = WELL_REPEATED if np.size(numbers) <= 2 * MAX_CODE else 1
+    return target_kind(np.repeat(numbers, repeats), name=name)
+
+
+def known_target(X: object = None, estimator: object = None) -> Target:
+    """Return what the estimator predicts, or else what the labels of the pixels are."""
+    if hasattr(estimator, "__sklearn_tags__"):
+        if is_regressor(estimator):
+            return "values"
+        if is_classifier(estimator):
+            return "classes"
+    return (X.target or "auto") if isinstance(X, Pixels) else "auto"
+
+
+def has_classes(y: Any, target: Target = "auto") -> bool:
+    """Tell class labels from numbers to regress on, and from no target, where nobody can be asked.
+
+    Whole numbers that may be either are values if they are floats.
+    """
+    if y is None or type_of_target(y) not in ("binary", "multiclass"):
+        return False
+    y = np.asarray(y)
+    if y.dtype.kind not in "iuf":
+        return True
+    try:
+        return target_kind(y, target) == "classes"
+    except AmbiguousTargetError:
+        return y.dtype.kind != "f"
 
 
 def require_classes(y: Any) -> Array:
-    if not has_classes(y):
+    if not has_classes(y, "classes"):
         raise ValueError("y must hold the class of each row, as labelled_pixels returns it.")
     return column_or_1d(y)
 

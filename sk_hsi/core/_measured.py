@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ._blocks import Array
-from ._classes import MAX_CODE, WELL_REPEATED, Kind, Target, check_target, target_kind
+from ._classes import MAX_CODE, Kind, Target, check_target, kind_of_distinct
 from ._planes import Plane
 from ._unlabelled import TOP_VALUES
 
@@ -50,8 +50,7 @@ def kind_of_planes(planes: Sequence[Plane], target: Target, ignore: Any) -> Kind
     if not in_doubt:
         return "classes"
     numbers = np.unique(np.concatenate([_numbers(plane, ignore) for plane in in_doubt]))
-    # A class may be drawn in a single region, so the count of regions says nothing.
-    return target_kind(np.repeat(numbers, WELL_REPEATED), name=in_doubt[0].quantity)
+    return kind_of_distinct(numbers, in_doubt[0].quantity)
 
 
 def warn_if_many_classes(planes: Sequence[Plane], y: Array) -> None:

@@ -3,10 +3,17 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._utils._advice import AdviceError, Keyword
 from ..core._blocks import Array
-from ..core._classes import WELL_REPEATED, AmbiguousTargetError, Target, check_target, target_kind
+from ..core._classes import (
+    AmbiguousTargetError,
+    Target,
+    check_target,
+    kind_of_distinct,
+    target_kind,
+)
 from ._sheet import MISSING
 from ._table_numbers import DecimalMarkError, decimal_mark, to_number
 
@@ -20,9 +27,10 @@ def _number(cell: str, decimal: str) -> float | None:
     return None if "_" in cell else to_number(cell, decimal)
 
 
-def _may_be_values(numbers: Sequence[float], name: str) -> bool:
+def may_be_values(numbers: ArrayLike, name: str) -> bool:
+    """Tell whether numbers are anything but plain class codes."""
     try:
-        return target_kind(np.repeat(numbers, WELL_REPEATED), name=name) == "values"
+        return kind_of_distinct(np.unique(numbers), name) == "values"
     except AmbiguousTargetError:
         return True
 
@@ -48,7 +56,7 @@ def column_numbers(
     texts = [cell for cell, number in number_of.items() if number is None]
     if not texts:
         return np.array([number_of[cell] for cell in cells], float)
-    if target == "auto" and (len(numbers) < len(texts) or not _may_be_values(numbers, name)):
+    if target == "auto" and (len(numbers) < len(texts) or not may_be_values(numbers, name)):
         return None
     raise AdviceError(
         f"{place(cells.index(texts[0]))} has {texts[0]!r} for {name!r}, which is not a number. "
@@ -66,7 +74,7 @@ def region_values(
         numbers = column_numbers(cells, target, name, place)
     except DecimalMarkError as error:
         raise ValueError(
-            f"{error.args[0]} Write the column {name!r} with decimal points and without commas."
+            f"{error.args[0]}. Write the column {name!r} with decimal points and without commas."
         ) from None
     if numbers is None:
         return None

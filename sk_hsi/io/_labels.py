@@ -1,4 +1,4 @@
-"""Read label images, from numbers or from colours."""
+"""Read label images, from numbers or from colours, and images of measured values."""
 
 import math
 import warnings
@@ -12,6 +12,7 @@ import pandas as pd
 from .._utils._advice import AdviceError, Keyword
 from .._utils._files import PathLike
 from ..core._blocks import Array
+from ..core._classes import Target
 from ..core._planes import BLACK, COLOURED, WHITE
 from ..core._unlabelled import NOT_A_CLASS
 from ._finding import JPEG_SUFFIXES, PICTURE_SUFFIXES
@@ -25,6 +26,7 @@ from ._read import open_raster
 from ._side_files import beside, read_xml, xml_classes
 from ._soft_edges import MAX_COLOURS, is_grey_mask, pure_colours
 from ._tiff import TIFF_SUFFIXES, check_references
+from ._value_image import may_hold_values, value_image
 
 MAX_PIXELS = 2**31
 # JPEG moves the colour of a flat region by up to this many levels in a channel.
@@ -178,11 +180,13 @@ def _by_label(by_value: dict[int, Any], table: dict[int, int]) -> dict[int, Any]
     return {table.get(n, n): by_value[n] for n in sorted(by_value, key=table.__contains__)}
 
 
-def _from_numbers(raster: Raster, table: dict[int, int], unlabelled: int | None) -> Array:
-    """Return integer labels, with ``unlabelled`` where the file has no data."""
+def _from_numbers(
+    raster: Raster, table: dict[int, int], unlabelled: int | None
+) -> tuple[Array, bool]:
+    """Return integer labels, with ``unlabelled`` where the file has no data, and if it has such."""
     values = raster.data[:][..., 0]
     if values.dtype.kind in "iu" and not (raster.nodata or table or unlabelled):
-        return values
+        return values, raster.nodata == 0
     missing = np.isnan(values)
     if raster.nodata is not None:
         with np.errstate(over="ignore"):
@@ -192,7 +196,7 @@ def _from_numbers(raster: Raster, table: dict[int, int], unlabelled: int | None)
         codes, stored = pd.factorize(labels.ravel())
         labels = np.array([table.get(n, n) for n in stored.tolist()])[codes].reshape(labels.shape)
     if not missing.any():
-        return labels
+        return labels, False
     if unlabelled is None:
         name = raster.class_names.get(0)
         zero_is_used = name.lower() not in NOT_A_CLASS if name else (values == 0).any()
@@ -203,12 +207,14 @@ def _from_numbers(raster: Raster, table: dict[int, int], unlabelled: int | None)
                 Keyword("unlabelled", 0),
                 ". If it is a class, pass ",
                 Keyword("unlabelled", -1),
+                ", and if it is a measured value, ",
+                Keyword("target", "values"),
                 ".",
             )
-        return labels
+        return labels, True
     labels = labels.astype(np.promote_types(labels.dtype, np.min_scalar_type(unlabelled)))
     labels[missing] = unlabelled
-    return labels
+    return labels, True
 
 
 def _background_of_palette(labels: Array, colours: dict[int, Colour], clear: float | None) -> int:
@@ -244,7 +250,7 @@ def _from_one_band(raster: Raster, path: Path, unlabelled: int | None) -> LabelI
     unlabelled = table.get(raster.nodata) if unlabelled is None else unlabelled
     if is_picture and unlabelled is None and raster.colours:
         unlabelled = _background_of_palette(raster.data, raster.colours, raster.nodata) or None
-    labels = _from_numbers(raster, table, unlabelled)
+    labels, has_gaps = _from_numbers(raster, table, unlabelled)
     names, colours = _by_label(raster.class_names, table), _by_label(raster.colours, table)
     blank = int(unlabelled or 0)
     if _may_have_soft_edges(raster, labels, path):
@@ -255,19 +261,28 @@ def _from_one_band(raster: Raster, path: Path, unlabelled: int | None) -> LabelI
     used = {*labels_in(labels), *names} if colours else set()
     colours = {label: colour for label, colour in colours.items() if label in used}
     painted = bool(colours) and (is_picture or not _has_default_colours(colours, blank))
-    return LabelImage(
+    image = LabelImage(
         np.ascontiguousarray(labels),
         class_names=names,
         colours=colours,
         unlabelled=blank,
         painted=painted,
     )
+    image.nodata = blank if has_gaps or unlabelled is not None else None
+    return image
 
 
 def read_label_image(
-    path: PathLike, variable: str | None, unlabelled: int | None, encoding: str | None
+    path: PathLike,
+    variable: str | None,
+    unlabelled: int | None,
+    encoding: str | None,
+    target: Target,
 ) -> LabelImage:
-    """Read a raster or a picture of labels, as it lies in its file."""
+    """Read a raster or a picture of labels, as it lies in its file.
+
+    With ``"auto"``, floats with no legend are read as values, for the caller to judge.
+    """
     with reading(path) as file:
         raster = open_plane(file, variable, encoding)
         *shape, n_bands = raster.data.shape
@@ -275,7 +290,9 @@ def read_label_image(
             raise ValueError(f"It has {shape[0]} x {shape[1]} pixels; the limit is 2**31.")
         if file.suffix.lower() in PICTURE_SUFFIXES:
             raster = _with_side_files(file, raster, encoding)
-        if n_bands == 1:
+        if target == "values" or (target == "auto" and may_hold_values(raster)):
+            image = value_image(raster, unlabelled)
+        elif n_bands == 1:
             image = _from_one_band(raster, file, unlabelled)
         elif n_bands in (3, 4) and raster.data.dtype == np.uint8:
             image = _from_colours(raster.data[:], file)

@@ -1,7 +1,8 @@
-"""Find each shape's class, in its own file or in a sheet, and number the classes."""
+"""Find each shape's class or value, in its own file or in a sheet, and number the classes."""
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from .._utils._advice import AdviceError, Keyword
 from .._utils._files import PathLike, brief
 from ..core._blocks import Array
+from ..core._classes import Target
+from ._column_values import region_values
 from ._names import name_key, same_names
 from ._shape_base import ShapeFile
 from ._sheet import read_sheet
@@ -60,9 +63,25 @@ def class_column(table: pd.DataFrame, source: object, taken: Collection[str] = (
     return found[0]
 
 
-def _classes(table: pd.DataFrame, column: str | None, source: object, on: str = "") -> list[str]:
-    column = class_column(table, source, [on]) if column is None else column
-    return column_texts(table, column, source, "column")
+class ShapeCells(NamedTuple):
+    """A column's heading, its text for each shape and, unless those are classes, their values."""
+
+    heading: str
+    texts: list[str]
+    values: Array | None
+
+
+def _own_cells(files: Sequence[ShapeFile], column: str | None, target: Target) -> ShapeCells:
+    texts, sources = list[str](), list[object]()
+    for file in files:
+        heading = column or class_column(file.table, file.sources[0], [""])
+        texts += column_texts(file.table, heading, file.sources[0], "column")
+        sources += [file.sources[0]] * len(file.table)
+
+    def place(n: int) -> str:
+        return f"Shape {n - sources.index(sources[n]) + 1} of {sources[n]}"
+
+    return ShapeCells(heading, texts, region_values(texts, target, heading, place))
 
 
 def _shared_column(files: Sequence[ShapeFile], rows: pd.DataFrame, sheet: PathLike) -> str:
@@ -79,23 +98,28 @@ def _shared_column(files: Sequence[ShapeFile], rows: pd.DataFrame, sheet: PathLi
     )
 
 
-def class_texts(
+def shape_cells(
     files: Sequence[ShapeFile],
     column: str | None,
     sheet: PathLike | None,
     on: str | None,
+    target: Target,
     encoding: str | None,
-) -> list[str]:
-    """Return the class of every shape as text, which is empty where it has none."""
+) -> ShapeCells:
+    """Return the label of every shape. Where it has none, the text is empty or the value NaN."""
     files = [file for file in files if len(file.geometries)]
     if sheet is None:
         if on is not None:
             raise AdviceError(Keyword("on"), " joins a sheet. Name it with ", Keyword("sheet"), ".")
-        return [text for file in files for text in _classes(file.table, column, file.sources[0])]
+        return _own_cells(files, column, target)
     rows = read_sheet(sheet, encoding=encoding)
     on = on or _shared_column(files, rows, sheet)
     ids = [text for file in files for text in column_texts(file.table, on, file.sources[0], "on")]
-    row_ids, classes = column_texts(rows, on, sheet, "on"), _classes(rows, column, sheet, on)
+    row_ids = column_texts(rows, on, sheet, "on")
+    column = column or class_column(rows, sheet, [on])
+    classes = column_texts(rows, column, sheet, "column")
+    numbers = region_values(classes, target, column, lambda n: f"Row {rows.index[n]} of {sheet}")
+    one, several = ("class", "classes") if numbers is None else ("value", "values")
     keys = list(map(name_key, ids))
     wanted = set(keys) - {""}
     class_of: dict[str, str] = {}
@@ -104,14 +128,18 @@ def class_texts(
             first = class_of.setdefault(name_key(row_id), name)
             if name_key(first) != name_key(name):
                 raise ValueError(
-                    f"{sheet} gives {row_id!r} two classes, {first!r} and {name!r}. Keep one row."
+                    f"{sheet} gives {row_id!r} two {several}, {first!r} and {name!r}. Keep one row."
                 )
     if not class_of:
         raise ValueError(
-            f"No shape of {files[0].sources[0]} has a class in {sheet}. In the column {on!r} the "
+            f"No shape of {files[0].sources[0]} has a {one} in {sheet}. In the column {on!r} the "
             f"shapes have {examples(ids)}, and the sheet has {examples(row_ids)}."
         )
-    return [class_of.get(key, "") for key in keys]
+    texts = [class_of.get(key, "") for key in keys]
+    if numbers is None:
+        return ShapeCells(column, texts, None)
+    value_of = dict(zip(classes, numbers.tolist(), strict=True))
+    return ShapeCells(column, texts, np.array([value_of.get(text, np.nan) for text in texts]))
 
 
 def number_classes(texts: Sequence[str], source: str) -> tuple[Array, dict[int, str], int]:

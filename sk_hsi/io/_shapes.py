@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils._files import PathLike
+from ..core._classes import Target
 from ..core._cube import Cube
 from ._label_image import LabelImage
 from ._raster import reading
@@ -30,6 +31,7 @@ def read_shapes(
     on: str | None = None,
     layer: str | None = None,
     erode: int = 0,
+    target: Target = "auto",
     encoding: str | None = None,
 ) -> list[LabelImage]:
     """Draw the shapes of all files on each cube's grid, with one numbering of classes and groups.
@@ -37,7 +39,7 @@ def read_shapes(
     ``is_named`` says that the user chose this very file. `read_labels` describes the options.
     """
     # These need the extra 'vectors'.
-    from ._shape_classes import class_texts, number_classes
+    from ._shape_classes import number_classes, shape_cells
     from ._shape_drawing import Canvas, split_parts
     from ._shape_files import read_file
     from ._shape_places import place, why_apart
@@ -49,8 +51,15 @@ def read_shapes(
     named = str(paths[0]) + (f" and {len(files) - 1} more file(s)" if len(files) > 1 else "")
     if not any(len(file.geometries) for file in files):
         raise ValueError(f"There are no shapes in {named}.")
-    texts = class_texts(files, column, sheet, on, encoding)
-    labels, names, unlabelled = number_classes(texts, named)
+    heading, texts, measured = shape_cells(files, column, sheet, on, target, encoding)
+    if measured is None:
+        labels, names, unlabelled = number_classes(texts, named)
+    elif np.isnan(measured).all():
+        raise ValueError(f"No shape in {named} has a value for {heading!r}.")
+    else:
+        # Each distinct value is drawn as its number, and NaN as -1.
+        (labels, distinct), names, unlabelled = pd.factorize(measured), {}, -1
+    n_blank = int((labels == unlabelled).sum())
 
     parts, owners = split_parts(np.concatenate([file.geometries for file in files]))
     n_undrawable = len(labels) - len(np.unique(owners))
@@ -60,7 +69,7 @@ def read_shapes(
     parts, owners = parts[has_class], owners[has_class]
 
     ids = owners
-    if len(labels) > 1 and np.bincount(pd.factorize(labels)[0]).max() == 1:
+    if measured is None and len(labels) > 1 and np.bincount(pd.factorize(labels)[0]).max() == 1:
         # The file is dissolved into one feature for each class, so its parts are the polygons.
         ids, labels = np.arange(len(parts)), labels[owners]
     canvases = [Canvas(cube.shape[:2], labels, unlabelled, int(erode)) for cube in cubes]
@@ -73,8 +82,8 @@ def read_shapes(
     if not inside.any():
         raise ValueError(f"No shape in {named} lies on a cube. {why_apart(files, cubes)}")
 
-    no_class = "with no class" if sheet is None else f"with no row or no class in {sheet}"
-    _warn(texts.count(""), no_class)
+    what = "class" if measured is None else "value"
+    _warn(n_blank, f"with no {what}" if sheet is None else f"with no row or no {what} in {sheet}")
     _warn(n_undrawable, "that are lines, empty or broken")
     _warn(int((inside & ~covering).sum()), "that cover no pixel's centre")
     _warn(int((covering & ~remaining).sum()), f"too narrow to erode by {erode} pixel(s)")
@@ -85,13 +94,15 @@ def read_shapes(
     for cube, canvas in zip(cubes, canvases, strict=True):
         values, groups = canvas.finish()
         image = LabelImage(
-            values,
+            values if measured is None else np.append(distinct, np.nan)[values],
             class_names=names,
             unlabelled=unlabelled,
             crs=cube.crs,
             transform=cube.transform,
             groups=groups,
+            quantity=heading,
         )
+        image.target = image.target or target
         # The images share one tuple, since there may be a file for each of thousands of cubes.
         image.files = shared
         images.append(image)

@@ -11,6 +11,8 @@ import pandas as pd
 from .._utils._advice import AdviceError, Keyword
 from .._utils._files import PathLike
 from ..core._blocks import Array
+from ..core._classes import FEW_CODES, Target, check_target
+from ._column_values import column_numbers, may_be_values
 from ._library import read_library
 from ._names import same_names
 from ._sheet import MISSING, open_sheet, tidy
@@ -26,6 +28,7 @@ def read_spectra(
     label: str | None = None,
     group: str | None = None,
     *,
+    target: Target = "auto",
     bands: str | None = None,
     unit: str | None = None,
     decimal: str | None = None,
@@ -44,8 +47,11 @@ def read_spectra(
         An ``.xlsx`` workbook, a library's ``.sli`` or ``.hdr`` file, or text separated by commas,
         semicolons, tabs or spaces.
     label, group : str, optional
-        The columns that hold each spectrum's class, and the sample that it was measured on. Names
-        that differ only in case or outer spaces take their first spelling.
+        The columns that hold each spectrum's class or value, and the sample that it was measured
+        on. Names that differ only in case or outer spaces take their first spelling.
+    target : {"auto", "classes", "values"}, default="auto"
+        What ``label`` holds. Values are floats, with NaN for a blank or "n/a", and other text among
+        them is refused. ``"auto"`` leaves a full column of whole numbers as integers.
     bands : str, optional
         A regular expression that matches the whole name of each band, and no other column; or
         the name of the one column that lists the wavelengths.
@@ -80,6 +86,7 @@ def read_spectra(
     ([1100.0, 1104.0], [[0.25, 0.26]], ['soy'])
     """
     path = Path(path).expanduser()
+    check_target(target)
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is '.' or ',', not {decimal!r}.")
     if unit is not None and unit_in(unit) is None:
@@ -96,10 +103,10 @@ def read_spectra(
     library = _library_table(path, encoding) if path.suffix.lower() in LIBRARY_SUFFIXES else None
     try:
         if library is not None:
-            return _split(library, label, group)
+            return _split(library, label, group, target, decimal)
         with open_sheet(path, encoding, sheet) as rows:
             table = parse_table(rows, bands, unit and unit_in(unit), decimal)
-            return _split(table, label, group)
+            return _split(table, label, group, target, decimal)
     except ValueError as error:
         raise AdviceError(f"Cannot read {path}. ", error) from None
 
@@ -114,19 +121,40 @@ def _library_table(path: Path, encoding: str) -> Table:
 
 
 def _split(
-    table: Table, label: str | None, group: str | None
+    table: Table, label: str | None, group: str | None, target: Target, decimal: str | None
 ) -> tuple[pd.DataFrame, Array | None, Array | None]:
     if (empty := np.isnan(table.spectra).all(axis=1)).any():
         raise ValueError(f"{table.place(empty.argmax())} has no spectral values.")
     X = pd.DataFrame(table.spectra, columns=table.bands, copy=False)
     names = None if table.names is None else np.array(table.names)
     label = table.label if label is None else label
-    y = names if label is None else _column(table, label)
+    if label is None and target == "values" and names is not None:
+        label = "name"
+    y = names if label is None else _labels(table, label, target, decimal)
     return X, y, None if group is None else _column(table, group)
 
 
-def _column(table: Table, name: str) -> Array:
-    """Return the labels or groups in the column with this name."""
+def _labels(table: Table, name: str, target: Target, decimal: str | None) -> Array:
+    """Return the values in the column with this name, or else its classes."""
+    # A point is also what a table of whole numbers is given, so it settles nothing.
+    decimal = "," if table.decimal == "," else decimal
+    cells = _cells(table, name)
+    numbers = column_numbers(cells, target, name, table.place, decimal)
+    if numbers is None:
+        classes = _column(table, name)
+        # scikit-learn takes no fractions for classes.
+        return np.array(cells) if classes.dtype.kind == "f" else classes
+    if target == "values":
+        return numbers
+    spellings = set(cells) - MISSING
+    # Long numbers are ids, and so are a few such as 1.1 and 1.10.
+    are_ids = (abs(numbers) >= 2**53).any() or len(np.unique(numbers)) < len(spellings) <= FEW_CODES
+    if are_ids or not may_be_values(numbers, name):
+        return _column(table, name)
+    return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+
+
+def _cells(table: Table, name: str) -> list[str]:
     name = tidy(str(name))
     found = [cells for heading, cells in table.columns if heading == name]
     found = found or [cells for heading, cells in table.columns if heading.lower() == name.lower()]
@@ -135,7 +163,12 @@ def _column(table: Table, name: str) -> Array:
             f"It has {len(found) or 'no'} columns named {name!r}. Beside the bands it has "
             f"{[heading for heading, _ in table.columns]}."
         )
-    codes, cells = pd.factorize(np.array(found[0], object))
+    return found[0]
+
+
+def _column(table: Table, name: str) -> Array:
+    """Return the classes or groups in the column with this name."""
+    codes, cells = pd.factorize(np.array(_cells(table, name), object))
     if missing := [code for code, cell in enumerate(cells) if cell in MISSING]:
         place = table.place(np.argmax(codes == missing[0]))
         raise ValueError(f"{place} has no value for {name!r}: got {cells[missing[0]]!r}.")

@@ -31,8 +31,8 @@ def decimal_mark(cells: Iterable[str], default: str | None = None) -> str:
                 doubtful = cell
     if doubtful and not default:
         raise DecimalMarkError(
-            f"The comma in {doubtful!r} may mark decimals or thousands.",
-            " Pass ",
+            f"The comma in {doubtful!r} may mark decimals or thousands",
+            "; pass ",
             Keyword("decimal", ","),
             " or '.'.",
         )

@@ -19,6 +19,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils._text import short_name
+from ..core._classes import Target, known_target
 from ..core._labelled import in_model_classes
 from ..core._match import check_wavelengths, match_input
 from ..core._pixels import Pixels
@@ -167,18 +168,19 @@ class BasePipelineSearch(BaseSearchCV):
         if metrics := named_scorers(scorer):
             self._check_refit(metrics)
         remember_input(self, X, y)
+        target = known_target(X, self.estimator)
         if isinstance(X, Pixels):
             # A fold must be scored even if its images are far brighter than the others.
-            X = replace(X, check_input=False)
+            X = replace(X, check_input=False, target=None if target == "auto" else target)
         X, y = indexable(X, y)
         if groups is not None:
             params["groups"] = groups
         fit_params, score_params, split_params = route_search_params(self, params)
-        self.cv_, splits = safe_splits(self.cv, X, y, **split_params)
+        self.cv_, splits = safe_splits(self.cv, X, y, target, **split_params)
         groups = split_params.get("groups", groups)
-        splits = self._cap(X, y, groups, splits)
+        splits = self._cap(X, y, groups, splits, target)
         self.n_splits_ = len(splits)
-        self.untestable_classes_ = untestable_classes(y, splits)
+        self.untestable_classes_ = untestable_classes(y, splits, target)
         if len(self.untestable_classes_):
             warnings.warn(
                 f"Classes {self.untestable_classes_.tolist()} are tested in a fold that has no "
@@ -214,14 +216,14 @@ class BasePipelineSearch(BaseSearchCV):
                 f"of {list(metrics)}, or to a callable or False, not {self.refit!r}."
             )
 
-    def _cap(self, X: Any, y: Any, groups: Any, splits: list[Split]) -> list[Split]:
+    def _cap(self, X: Any, y: Any, groups: Any, splits: list[Split], target: Target) -> list[Split]:
         """Thin the training rows of the folds, and choose those of the refit."""
         self.capped_rows_ = None
         if self.max_per_group is None:
             return splits
         trains, tests = zip(*splits, strict=True)
         every_row = np.arange(np.shape(X)[0])
-        kept, *thinned = cap_rows([every_row, *trains], X, y, groups, self.max_per_group)
+        kept, *thinned = cap_rows([every_row, *trains], X, y, groups, self.max_per_group, target)
         if len(kept) == len(every_row):
             return splits
         self.capped_rows_ = kept

@@ -9,14 +9,16 @@ from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGr
 from sklearn.utils import check_random_state, check_scalar
 
 from ..core._blocks import Array
-from ..core._classes import has_classes
+from ..core._classes import Target, has_classes, known_target
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, require_positions
 
 
-def group_k_fold(y: Any, n_splits: int, **options: Any) -> BaseCrossValidator:
+def group_k_fold(
+    y: Any, n_splits: int, target: Target = "auto", **options: Any
+) -> BaseCrossValidator:
     """Return a splitter of whole groups, stratified if some class has a row for every fold."""
-    stratified = has_classes(y) and np.unique(y, return_counts=True)[1].max() >= n_splits
+    stratified = has_classes(y, target) and np.unique(y, return_counts=True)[1].max() >= n_splits
     splitter = StratifiedGroupKFold if stratified else GroupKFold
     return splitter(n_splits, **options)
 
@@ -53,8 +55,9 @@ class _BlockSplitter(BaseCrossValidator):
 class SpatialKFold(_BlockSplitter):
     """Folds of square blocks, with a buffer between training and test pixels.
 
-    Every row is tested once. Each fold gets blocks with about its share of each class. It
-    reads positions from `Pixels`, and works as ``cv=`` anywhere in scikit-learn.
+    Every row is tested once. Each fold gets blocks with about its share of each class or, for
+    values, of the rows. It reads positions from `Pixels`, and works as ``cv=`` anywhere in
+    scikit-learn.
 
     Parameters
     ----------
@@ -100,7 +103,9 @@ class SpatialKFold(_BlockSplitter):
                 f"The pixels lie in {blocks.max() + 1} block(s), too few for {self.n_splits} "
                 "folds. Lower n_splits, buffer or block_size."
             )
-        folds = group_k_fold(y, self.n_splits, shuffle=True, random_state=self.random_state)
+        folds = group_k_fold(
+            y, self.n_splits, known_target(X), shuffle=True, random_state=self.random_state
+        )
         for _, test in folds.split(blocks, y, blocks):
             yield self._training_rows(X, test), test
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from ..core._blocks import Array
-from ..core._classes import has_classes, turns
+from ..core._classes import Target, has_classes, known_target, turns
 from ..core._positions import groups_of
 
 # The support vector machine's time grows with the square of this.
@@ -40,13 +40,16 @@ def draw_per_group(groups: Array, classes: Array, limit: int) -> Array:
     return np.sort(order[turns(groups[order]) < limit])
 
 
-def cap_rows(row_sets: list[Array], X: Any, y: Any, groups: Any, limit: int) -> list[Array]:
+def cap_rows(
+    row_sets: list[Array], X: Any, y: Any, groups: Any, limit: int, target: Target = "auto"
+) -> list[Array]:
     """Thin each set of row numbers to at most ``limit`` rows of each group."""
     if (groups := groups_of(X, groups)) is None:
         raise ValueError("max_per_group needs groups. Pass groups=, or use labelled_pixels.")
+    by_class = has_classes(y, known_target(X) if target == "auto" else target)
     groups, classes = (
         pd.factorize(np.asarray(values).reshape(-1), use_na_sentinel=False)[0]
-        for values in (groups, y if has_classes(y) else np.zeros(len(groups)))
+        for values in (groups, y if by_class else np.zeros(len(groups)))
     )
     every_row = np.arange(len(groups))
     return [

@@ -70,7 +70,7 @@ class PerClassSplit(BaseCrossValidator):
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the training and the test rows of each draw. ``groups`` is not used."""
-        if not has_classes(y):
+        if not has_classes(y, "classes"):
             raise ValueError("PerClassSplit needs the class of each row as y.")
         check_consistent_length(X, y)
         classes = np.unique(column_or_1d(y), return_inverse=True)[1]

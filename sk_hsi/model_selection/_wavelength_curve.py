@@ -74,7 +74,7 @@ def wavelength_curve(
     if estimator is None:
         estimator = LinearDiscriminantAnalysis() if by_class else LinearRegression()
     scores = []
-    for train, test in safe_splits(cv, X, y, groups=groups)[1]:
+    for train, test in safe_splits(cv, X, y, whole.target_, groups=groups)[1]:
         X_train, y_train, X_test, y_test = (
             take_rows(data, rows) for rows in (train, test) for data in (X, y)
         )

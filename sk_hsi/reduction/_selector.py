@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 
 from ..core._base import PixelwiseStep, apply_map
 from ..core._blocks import Array, as_float
-from ..core._classes import has_classes
+from ..core._classes import Target, has_classes, known_target
 from ..core._pixels import Table
 from ..core._sklearn import HasMethods, Interval, StrOptions
 from ..core._tags import ImageTags, image_tags
@@ -26,13 +26,13 @@ from ._strategies import before_floor, differing_means, levelled_off, separabili
 SUPERVISED = ("signatures", "separability")
 
 
-def has_classes_to_compare(y: Any) -> bool:
+def has_classes_to_compare(y: Any, target: Target) -> bool:
     """Tell whether ``y`` holds classes to compare, and not nothing or a measured quantity."""
     y = np.squeeze(np.asarray(y))
     if y.ndim != 1:
         return False
     values = np.unique(y)
-    return 1 < len(values) <= len(y) / 2 and has_classes(values[:20])
+    return 1 < len(values) <= len(y) / 2 and has_classes(y, target)
 
 
 def components_of(reducer: Any, X: Array) -> Array:
@@ -162,7 +162,9 @@ class ComponentSelector(PixelwiseStep):
             raise ValueError(f"{type(reducer).__name__} has no n_components to choose.")
         self.strategy_ = self.strategy
         if self.strategy == "auto":
-            self.strategy_ = "signatures" if has_classes_to_compare(y) else "eigenvalues"
+            self.strategy_ = (
+                "signatures" if has_classes_to_compare(y, known_target(X)) else "eigenvalues"
+            )
         possible = max(min(X.shape[1], len(X) - 1), 1)
         most = min(self.max_components, possible)
         if isinstance(reducer, Isomap):

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._linalg._forward import class_problem, select_forward, value_problem
 from ..core._blocks import Array, check_finite, map_rows, sample_rows
-from ..core._classes import class_numbers, spread_over_classes
+from ..core._classes import Target, class_numbers, has_classes, known_target, spread_over_classes
 from ..core._columns import MaskedColumns
 from ..core._pixels import Columns, Pixels, Table
 from ..core._sklearn import Interval, StrOptions
@@ -23,10 +23,13 @@ MOST_ROWS = 50_000
 MOST_CLASSES = 50
 
 
-def kind_of_target(y: Any) -> str:
+def kind_of_target(y: Any, known: Target) -> str:
     """Tell "classes" from "values", which may be whole numbers too."""
-    if type_of_target(y, "y", raise_unknown=True) not in ("binary", "multiclass"):
+    type_of_target(y, "y", raise_unknown=True)
+    if not has_classes(y, known):
         return "values"
+    if known == "classes":
+        return known
     labels = np.asarray(y).reshape(-1)
     is_varied = len(pd.unique(labels)) > max(min(len(labels) / 2, MOST_CLASSES), 2)
     return "values" if labels.dtype.kind in "iuf" and is_varied else "classes"
@@ -58,8 +61,8 @@ class WavelengthSelector(MaskedColumns):
         Choose filters of this width in nanometres, which do not overlap. Each gives the mean of
         the bands that lie within half the width of its centre.
     target : {"auto", "classes", "values"}, default="auto"
-        What ``y`` holds. ``"auto"`` takes numbers as values if any is not whole, or if they have
-        more than 50 distinct values, or fewer than two rows for each.
+        What ``y`` holds. ``"auto"`` follows `Pixels`. On a table it takes as values floats that do
+        not look like class codes, and integers with over 50 values or fewer than two rows for each.
     wavelengths : array-like of shape (n_features,), optional
         For input that does not carry its own, as `Pixels` and DataFrames can.
 
@@ -129,7 +132,7 @@ class WavelengthSelector(MaskedColumns):
 
     def _fit(self, X: Table, y: ArrayLike | None) -> None:
         known: Any = (column_wavelengths if self.width is None else require_wavelengths)(self, X)
-        self.target_ = kind_of_target(y) if self.target == "auto" else self.target
+        self.target_ = kind_of_target(y, known_target(X)) if self.target == "auto" else self.target
         covariance, effects, loss = self._problem(X, y)
         if self.width is None:
             clashes = np.eye(X.shape[1], dtype=bool)

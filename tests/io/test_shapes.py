@@ -171,7 +171,7 @@ def test_the_column_is_named_unless_it_is_obvious(three):
         with pytest.raises(ValueError, match=r"column= from: area \(1.5, 2, 3\); Crop \(a, b\)"):
             read(path, column=column)
     with pytest.raises(ValueError, match=r"whole numbers.* 1\.5"):
-        read(path, column="area")
+        read(path, column="area", target="classes")
 
 
 def test_files_are_pooled(three, tmp_path):
