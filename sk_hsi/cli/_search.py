@@ -15,8 +15,10 @@ from ._inputs import (
     EncodingOption,
     GroupColumnOption,
     LabelColumnOption,
+    LabelledTable,
     SchedulerOption,
     TableOption,
+    TargetOption,
     VariableOption,
     is_table,
     load_table,
@@ -57,7 +59,7 @@ class Data(NamedTuple):
 
 
 def _images(found: Labelled) -> Data:
-    X, y, groups, files, from_shapes, _ = found
+    X, y, groups, files, from_shapes, *_ = found
     if len(set(y.tolist())) == 1:
         advice = (
             "Draw shapes of another class too, or choose another column with --label."
@@ -80,12 +82,12 @@ def _images(found: Labelled) -> Data:
     )
 
 
-def _table(path: Path, table: tuple[Any, Any, Any], by_row: bool) -> Data:
-    X, y, groups = table
+def _table(path: Path, table: LabelledTable, by_row: bool) -> Data:
+    X, y, groups, *_ = table
     if (gaps := X.isna().to_numpy()).any():
         row, col = divmod(int(gaps.argmax()), X.shape[1])
         raise ValueError(
-            f"Spectrum {row + 1} of {path} has no value for the band {X.columns[col]}. Fill the "
+            f"Spectrum {X.index[row] + 1} of {path} has no value for the band {X.columns[col]}. Fill the "
             f"{gaps.sum():,} empty cell(s), or remove their rows or columns."
         )
     if groups is None and not by_row:
@@ -149,6 +151,7 @@ def search(
         Path, typer.Option("--output", "-o", help="The folder for model, leaderboard and report.")
     ] = Path("sk-hsi-search"),
     label: LabelColumnOption = None,
+    target: TargetOption = "auto",
     group: GroupColumnOption = None,
     good: GoodOption = None,
     table: TableOption = None,
@@ -200,14 +203,25 @@ def search(
     chosen = hsi.read_space(space) if space else None
     label_paths = [*filter(None, [labels]), *(more_labels or ())]
     options = LabelOptions(
-        label_paths, label_variable, label, sheet, on, layer, erode, unlabelled or (), encoding
+        label_paths,
+        label_variable,
+        label,
+        sheet,
+        on,
+        layer,
+        erode,
+        unlabelled or (),
+        encoding,
+        target,
     )
     if is_table([cubes]):
         options.refuse_for_table()
         allowed = ("auto",) if group else ("auto", "row")
         if groups not in allowed:
             raise typer.BadParameter("a table takes --label, and either --group or --groups row.")
-        data = _table(cubes, load_table(cubes, table, encoding, label, group), groups == "row")
+        data = _table(
+            cubes, load_table(cubes, table, encoding, label, group, target), groups == "row"
+        )
     elif groups == "row":
         raise typer.BadParameter("--groups row is for a table of spectra.")
     elif group and groups != "auto":
