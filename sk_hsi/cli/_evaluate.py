@@ -59,7 +59,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on labelled data that it was not trained on."""
-    from ..core._classes import all_names
+    from ..core._classes import all_names, known_target
     from ..core._resample import resample_table_for
 
     model = load_classifier(model_file, trust)
@@ -73,10 +73,13 @@ def evaluate(
         erode,
         unlabelled or (),
         encoding,
+        known_target(estimator=model),
     )
     if is_table(paths):
         options.refuse_for_table()
-        X, y, groups = load_table(paths[0], table, encoding, label_column, group_column)
+        X, y, groups, *_ = load_table(
+            paths[0], table, encoding, label_column, group_column, options.target
+        )
         X = resample_table_for(model, X) if resample else X
     else:
         X, y, groups, *_ = load_labelled(

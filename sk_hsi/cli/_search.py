@@ -87,8 +87,8 @@ def _table(path: Path, table: LabelledTable, by_row: bool) -> Data:
     if (gaps := X.isna().to_numpy()).any():
         row, col = divmod(int(gaps.argmax()), X.shape[1])
         raise ValueError(
-            f"Spectrum {X.index[row] + 1} of {path} has no value for the band {X.columns[col]}. Fill the "
-            f"{gaps.sum():,} empty cell(s), or remove their rows or columns."
+            f"Spectrum {X.index[row] + 1} of {path} has no value for the band {X.columns[col]}. "
+            f"Fill the {gaps.sum():,} empty cell(s), or remove their rows or columns."
         )
     if groups is None and not by_row:
         raise ValueError(

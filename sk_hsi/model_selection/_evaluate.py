@@ -69,7 +69,8 @@ def _guess_majority(y: Array, train: Array, test: Array) -> Array:
 def _labelled_splits(cv: Any, X: Any, y: Any, groups: Any, of_values: bool) -> list[Split]:
     """Return the folds as row numbers, without the rows whose value is NaN."""
     # Splitters refuse NaN.
-    _, given = safe_splits(cv, X, np.nan_to_num(y) if of_values else y, groups=groups)
+    filled = np.nan_to_num(y) if of_values else y
+    _, given = safe_splits(cv, X, filled, "values" if of_values else "classes", groups=groups)
     if not all(len(rows) for split in given for rows in split):
         raise ValueError("A fold has no training rows or no test rows.")
     # A split may come as boolean masks.
@@ -166,7 +167,7 @@ def cross_val_report(
         beside["training_mean"] = report(means)
     else:
         beside["majority"] = report([_guess_majority(y, *split) for split in splits])
-        beside["untestable_classes"] = untestable_classes(y, splits).tolist()
+        beside["untestable_classes"] = untestable_classes(y, splits, "classes").tolist()
     if isinstance(X, Pixels):
         nearest = [guess_from_coordinates(X, y, *split, of_values) for split in splits]
         beside["coordinates"] = report(nearest)
