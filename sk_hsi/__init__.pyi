@@ -93,8 +93,10 @@ from .objects import OpenSetClassifier as OpenSetClassifier
 from .objects import find_objects as find_objects
 from .objects import label_objects as label_objects
 from .objects import object_table as object_table
+from .preprocessing import EMSC as EMSC
 from .preprocessing import MSC as MSC
 from .preprocessing import SNV as SNV
+from .preprocessing import Absorbance as Absorbance
 from .preprocessing import BandSelector as BandSelector
 from .preprocessing import ContinuumRemover as ContinuumRemover
 from .preprocessing import SavitzkyGolay as SavitzkyGolay
@@ -119,6 +121,7 @@ from .reduction import SpectralDivision as SpectralDivision
 from .reduction import SRDBinner as SRDBinner
 from .reduction import SSSWBinner as SSSWBinner
 from .regression import PLSRegressor as PLSRegressor
+from .regression import SpectralRegressor as SpectralRegressor
 from .report import ComponentDisplay as ComponentDisplay
 from .report import DiagnosisDisplay as DiagnosisDisplay
 from .report import MapDisplay as MapDisplay

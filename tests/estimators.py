@@ -28,6 +28,8 @@ def settings():
         ],
         "DeadPixelRepair": [{}, {"mask": "camera"}],
         "DropRows": [{"detector": hsi.RXDOutlierRemover()}],
+        # Some of the checks' tables have two columns.
+        "EMSC": [{"order": 0}],
         "ForestClassifier": [{"n_estimators": 5}],
         "ImportanceSelector": [{"n_estimators": 5}],
         "LandmarkIsomap": [{}, {"supervised": True}],

@@ -21,7 +21,7 @@ STEP_NAMES = {
         ContinuumRemover BandSelector SpectralIndex MNF MNFDenoiser ICA NWFE LandmarkIsomap
         SpectralDivision SRDBinner SSSWBinner ComponentSelector ImportanceSelector
         MorphologicalProfile EdgePreservingFilter ForestClassifier SVMClassifier PLSDAClassifier
-        PLSRegressor
+        PLSRegressor SpectralRegressor Absorbance EMSC
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
         OpenSetClassifier WavelengthSelector

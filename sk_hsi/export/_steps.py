@@ -9,10 +9,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import FeatureUnion
 
 from ..core import Pixelwise, PixelwiseStep
+from ..core._blocks import Array
 from ..core._columns import MaskedColumns
 from ..core._tags import UNTAGGED, image_tags
 from ..core._walk import prediction_steps
-from ..preprocessing import MSC, SNV, BandSelector, SavitzkyGolay, SpectralIndex
+from ..preprocessing import EMSC, MSC, SNV, Absorbance, BandSelector, SavitzkyGolay, SpectralIndex
+from ..preprocessing._scatter import emsc_terms
 from ..reduction import (
     ICA,
     MNF,
@@ -63,16 +65,32 @@ def _snv(graph: Graph, step: SNV, x: str) -> str:
     return graph.divide(x, graph.op("Sqrt", variance))
 
 
+def _gain(graph: Graph, x: str, weights: Array) -> str:
+    """Return each spectrum's share of a reference, or 1 if it has none."""
+    terms = graph.op("Mul", x, weights)
+    slope, size = graph.row_sums(terms), graph.row_sums(graph.op("Abs", terms))
+    has_slope = graph.op("Greater", graph.op("Abs", slope), graph.op("Mul", size, 1e-7))
+    return graph.op("Where", has_slope, slope, 1.0)
+
+
 def _msc(graph: Graph, step: MSC, x: str) -> str:
     level = float(step.reference_.mean())
     centred = step.reference_.astype(float) - level
     weights = centred / (centred @ centred) if np.ptp(centred) else np.zeros_like(centred)
     x = _above_first_band(graph, x)
-    terms = graph.op("Mul", x, weights)
-    slope, size = graph.row_sums(terms), graph.row_sums(graph.op("Abs", terms))
-    has_slope = graph.op("Greater", graph.op("Abs", slope), graph.op("Mul", size, 1e-7))
-    slope = graph.op("Where", has_slope, slope, 1.0)
-    return graph.op("Add", graph.op("Div", _centred(graph, x), slope), level)
+    return graph.op("Add", graph.op("Div", _centred(graph, x), _gain(graph, x, weights)), level)
+
+
+def _emsc(graph: Graph, step: EMSC, x: str) -> str:
+    weights, level = emsc_terms(step.reference_, step.baselines_)
+    x = _above_first_band(graph, x)
+    baseline = graph.op("MatMul", graph.op("MatMul", x, step.baselines_.T), step.baselines_)
+    rest = graph.op("Sub", x, baseline)
+    return graph.op("Add", graph.op("Div", rest, _gain(graph, x, weights)), level)
+
+
+def _absorbance(graph: Graph, step: Absorbance, x: str) -> str:
+    return graph.op("Div", graph.op("Log", graph.op("Max", x, float(step.floor))), -np.log(10))
 
 
 def _index(graph: Graph, step: SpectralIndex, x: str) -> str:
@@ -118,6 +136,8 @@ CONVERTERS: dict[type, Callable[..., str]] = {
     WavelengthSelector: _bands_or_filters,
     SNV: _snv,
     MSC: _msc,
+    EMSC: _emsc,
+    Absorbance: _absorbance,
     SpectralIndex: _index,
     SpectralDivision: _division,
     FeatureUnion: _union,

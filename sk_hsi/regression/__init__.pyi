@@ -1,1 +1,2 @@
 from ._pls import PLSRegressor as PLSRegressor
+from ._spectral import SpectralRegressor as SpectralRegressor

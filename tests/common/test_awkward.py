@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 
 import sk_hsi as hsi
@@ -131,6 +131,10 @@ def test_missing_values_are_interpolated_in_a_cube_and_refused_in_a_table(estima
 def test_string_labels_give_what_numbers_give(estimator):
     X, y = pixels()
     names = np.array(["", "green", "rotten"])
+    if is_regressor(estimator):
+        with pytest.raises(ValueError, match="y holds text"):
+            seeded(estimator).fit(X, names[y])
+        return
     numbered, named = (seeded(estimator).fit(X, labels) for labels in (y, names[y].astype(object)))
     assert_array_equal(result(named, X), result(numbered, X))
     if is_classifier(estimator):

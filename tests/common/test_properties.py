@@ -132,6 +132,8 @@ def tolerance_of(estimator):
 @example(drawn=(1e-6, "f4"))
 @examples(st.tuples(st.floats(-12, 0).map(lambda p: 1e6 * 10**p), st.sampled_from(["f8", "f4"])), 1)
 def test_scale(estimator, drawn):
+    if isinstance(estimator, hsi.Absorbance):
+        pytest.skip("Absorbance is defined on reflectance, whose unit is fixed.")
     (cubes, y), (scale, dtype) = potatoes(), drawn
     expected = plain_result(estimator)
     actual = fit_and_apply(estimator, (scale * cubes).astype(dtype), y)
