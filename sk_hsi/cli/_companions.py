@@ -13,7 +13,7 @@ from ._output import SOFTWARE
 OBJECTS = "objects.csv"
 # Every table of objects that we write has the first columns, and may have the others.
 OBJECT_COLUMNS = {"object", "pixels", "row", "col", "top", "left", "bottom", "right", "at_border"}
-RESULT_COLUMNS = (
+RESULT_COLUMNS: tuple[set[str], ...] = (
     set(),
     {"image", "label", "name", "confidence"},
     {"image", "value"},
