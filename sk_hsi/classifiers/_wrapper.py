@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
 from ..core._base import as_images, snapshot_of
 from ..core._blocks import Array
@@ -18,7 +18,7 @@ from ..core._runner import run_on_strip
 from ..core._sklearn import HasMethods, check_method_params, fit_context
 from ..core._tags import SPATIAL
 from ..core._training import fit_model
-from ..core._validation import check_table, without_masked
+from ..core._validation import ALL_MASKED, check_table
 from ..core._walk import keeps_pixels, prediction_steps
 from ._base import Classifier
 
@@ -106,6 +106,7 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         ----------
         X : Pixels or array-like of shape (n_pixels, n_bands)
         y : array-like of shape (n_pixels,)
+            Among values, NaN is unlabelled.
         **fit_params
             For the estimator's ``fit``.
 
@@ -113,16 +114,18 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         -------
         self
         """
+        table: Table
         if is_regressor(self):
-            table, y = self._training_values(X, y)
+            table, y, rows = self._training_values(X, y)
             targets = y
         elif is_classifier(self.estimator):
             table, targets = self._training_data(X, y)
             y = self.classes_[targets]
+            rows = np.flatnonzero(~X.masked) if isinstance(X, Pixels) else None
         else:
             raise ValueError(f"{type(self).__name__} wraps {self._wraps}, not {self.estimator!r}.")
-        if isinstance(X, Pixels):
-            fit_params = check_method_params(X, fit_params, np.flatnonzero(~X.masked))
+        if rows is not None:
+            fit_params = check_method_params(X, fit_params, rows)
         pixels = as_images(self, table)
         self.estimator_ = self._fit_estimator(pixels, y, fit_params)
         if is_classifier(self):
@@ -132,12 +135,18 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
         self.n_leading_ = len(leading)
         return self
 
-    def _training_values(self, X: ArrayLike, y: ArrayLike) -> tuple[Table, Array]:
-        """Validate, and return the unmasked rows with their values."""
+    def _training_values(self, X: ArrayLike, y: ArrayLike) -> tuple[Pixels, Array, Array | None]:
+        """Validate, and return the unmasked rows that have a value, the values and the places."""
         table = check_table(self, X, y, reset=True)
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
-        check_consistent_length(table, y)
-        return without_masked(table, y)
+        values = column_or_1d(y, dtype=float, warn=True)
+        check_consistent_length(table, values)
+        assert_all_finite(values, allow_nan=True, input_name="y")
+        if not (labelled := ~np.isnan(values)).any():
+            raise ValueError("y holds no value to learn from: NaN is unlabelled.")
+        pixels = as_images(self, table)
+        if not len(rows := np.flatnonzero(labelled & ~pixels.masked)):
+            raise ValueError(ALL_MASKED)
+        return pixels if len(rows) == len(values) else pixels[rows], values[rows], rows
 
     @available_if(is_classifier)
     def predict_proba(self, X: ArrayLike) -> Array:

@@ -15,7 +15,7 @@ from ._inputs import open_cube
 from ._models import gives_values
 from ._objects import label_confidence, object_rows, value_rows
 from ._output import text, write_png
-from ._values import quantity_of, read_values, summarise
+from ._values import object_intervals, quantity_of, read_values, summarise, with_intervals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,8 +99,10 @@ class MapJob:
         self, file: Path, cube: "Cube", path: Path, picture: Path | None
     ) -> dict[str, Any]:
         """Summarise the values of the map at ``path``, list its objects and draw it."""
-        values = read_values(path)
-        rows = value_rows(values, cube, file, self.spectra) if self.objects else None
+        values, rows = read_values(path), None
+        if self.objects:
+            bounds = object_intervals(self.model, cube, values, self.resample)
+            rows = with_intervals(value_rows(values, cube, file, self.spectra), bounds)
         if picture:
             from ..report._preview import value_preview
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
+    from ..core import Cube
     from ..core._blocks import Array
 
 Summary = dict[str, float]
@@ -65,15 +66,61 @@ def pooled(summaries: Sequence[Summary]) -> Summary:
     return {"count": count.sum(), "mean": centre, "sd": spread, "min": low.min(), "max": high.max()}
 
 
+def _intervals(model: Any, X: Any, check_input: bool) -> "Array":
+    from ..core._match import match_input
+    from ..core._runner import run_steps
+    from ..core._walk import prediction_steps
+
+    X = match_input(model, X, check_input)
+    return run_steps(prediction_steps(model), X, ["predict_interval"]).outputs[0].reshape(-1, 2)
+
+
+def object_intervals(model: Any, cube: "Cube", values: "Array", resample: bool) -> "Array | None":
+    """Return the bounds for each object of a map, if the model has an interval for objects."""
+    import numpy as np
+
+    from ..core._groups import connected_regions
+    from ..core._image import CubeImage
+    from ..core._pixels import pixels_at
+    from ..core._resample import resample_for
+    from ..core._walk import prediction_steps
+    from ..objects import ObjectMean
+
+    last = prediction_steps(model)[-1]
+    # The interval for one pixel says little about the mean of many.
+    if not isinstance(last, ObjectMean) or not hasattr(last, "predict_interval"):
+        return None
+    ids, first = np.unique(connected_regions(~np.isnan(values)), return_index=True)
+    if not ids.any():
+        return np.empty((0, 2))
+    cube = resample_for(model, cube) if resample else cube
+    # The cube was checked when its map was made.
+    image = CubeImage(cube, np.arange(cube.shape[2]), bridge_ranges=True)
+    X = pixels_at([image], [np.unravel_index(first[ids > 0], values.shape)])
+    return _intervals(model, X, check_input=False)
+
+
+def with_intervals(table: "pd.DataFrame", bounds: "Array | None") -> "pd.DataFrame":
+    """Put the bounds, if there are any, after the column of values."""
+    if bounds is not None:
+        place = list(table).index("value")
+        table.insert(place + 1, "lower", bounds[:, 0])
+        table.insert(place + 2, "upper", bounds[:, 1])
+    return table
+
+
 def value_table(model: Any, X: "pd.DataFrame", check_input: bool) -> "pd.DataFrame":
-    """List the value of each spectrum of a table."""
+    """List the value of each spectrum of a table, with its interval if the model has one."""
     import pandas as pd
 
     from ..core._runner import predict_rows
+    from ..core._walk import prediction_steps
 
     values = predict_rows(model, X, check_input)[0]
     require_one_value(values[0].size)
-    return pd.DataFrame({"spectrum": range(1, len(values) + 1), "value": values})
+    table = pd.DataFrame({"spectrum": range(1, len(values) + 1), "value": values})
+    has_intervals = hasattr(prediction_steps(model)[-1], "predict_interval")
+    return with_intervals(table, _intervals(model, X, check_input) if has_intervals else None)
 
 
 def print_values(result: dict[str, Any], counted: str) -> None:

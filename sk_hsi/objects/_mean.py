@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 
 from ..classifiers._wrapper import as_evidence, evidence_method, one_row_each
+from ..core._base import as_images
 from ..core._blocks import Array
 from ..core._image import Image
 from ..core._pixels import Pixels
@@ -14,7 +17,7 @@ from ..core._positions import rows_by_image, several_groups
 from ..core._routing import group_params
 from ..core._runner import run_steps
 from ..core._training import Training, fit_model
-from ..core._validation import ALL_MASKED
+from ..core._validation import ALL_MASKED, check_table
 from ..core._walk import active_steps, keeps_pixels, prediction_steps
 from ._vote import ObjectClassifier
 
@@ -35,6 +38,11 @@ def _n_on_pixels(steps: list[BaseEstimator]) -> int:
                 break
             count = number
     return count
+
+
+def _gives_intervals(wrapper: "ObjectMean") -> bool:
+    last = prediction_steps(getattr(wrapper, "estimator_", wrapper.estimator))[-1]
+    return hasattr(last, "predict_interval")
 
 
 class ObjectMean(ObjectClassifier):
@@ -82,6 +90,34 @@ class ObjectMean(ObjectClassifier):
     >>> model.fit(X, y).object_table(cube)["label"].tolist()
     [1, 2]
     """
+
+    @available_if(_gives_intervals)
+    def predict_interval(self, X: ArrayLike, *args: Any, **options: Any) -> Array:
+        """Return the regressor's interval for the value of each row's object.
+
+        Parameters
+        ----------
+        X : Pixels or array-like of shape (n_pixels, n_bands)
+        *args, **options
+            For the regressor's ``predict_interval``, such as ``coverage``.
+
+        Returns
+        -------
+        ndarray of shape (n_pixels, 2)
+            The lower and the upper bound, which are NaN for a masked row.
+        """
+        pixels = as_images(self, check_table(self, X, reset=False))
+        *steps, last = prediction_steps(self.estimator_)[self.n_leading_ :]
+        bounds = np.full((len(pixels), 2), np.nan)
+        for number, image in self._evidence(pixels, self.n_leading_)[1].items():
+            ids, _, means = self._means(image)
+            rows = np.flatnonzero(pixels.image == number)
+            owners = ids[pixels.row[rows], pixels.col[rows]]
+            if owners.any():
+                (features,) = run_steps(steps, means[1:], ["transform"]).outputs
+                own = last.predict_interval(features, *args, **options)
+                bounds[rows[owners > 0]] = own[owners[owners > 0] - 1]
+        return bounds
 
     def _fit_estimator(self, X: Pixels, y: Array, params: dict[str, Any]) -> BaseEstimator:
         if params:

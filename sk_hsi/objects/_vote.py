@@ -110,10 +110,10 @@ class ObjectClassifier(ImageClassifier):
         """Return the accuracy, with masked rows as errors, or for values R² without them."""
         if not is_regressor(self):
             return super().score(X, y, sample_weight)
-        values = self.predict(X)
-        known = ~np.isnan(values)
+        values, measured = self.predict(X), column_or_1d(y, dtype=float)
+        known = ~np.isnan(values + measured)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(column_or_1d(y)[known], values[known], sample_weight=weights))
+        return float(r2_score(measured[known], values[known], sample_weight=weights))
 
     def object_table(self, cubes: Any, *, spectra: bool = False) -> pd.DataFrame:
         """List the objects with their class and its mean probability, or with their value.

@@ -100,3 +100,24 @@ def test_a_table_gets_a_column_of_values():
 def test_what_has_no_meaning_for_one_value_is_refused(line, code, message):
     assert message in run(f"predict {line}", code).stderr
     assert not list(Path().glob("maps/*"))
+
+
+class Bounded(LinearRegression):
+    def predict_interval(self, X):
+        return np.add.outer(self.predict(X), [-1, 2])
+
+
+def test_tables_of_objects_and_of_spectra_get_the_bounds_of_an_interval():
+    cube, plane = tray([0, 2, 5, 9])
+    X, y = hsi.to_pixels(cube)[np.flatnonzero(plane >= 0)], plane[plane >= 0]
+    objects = make_pipeline(hsi.BackgroundRemover(), hsi.ObjectMean(Bounded()))
+    cases = [(objects, "in", "objects", 4), (Bounded(), "new.csv", "new_values", 2)]
+    for model, source, name, count in cases:
+        hsi.save_model(model.fit(X, y), "m.skhsi", wavelengths=WAVELENGTHS, trusted=[Bounded])
+        for _ in range(2):
+            run(f"predict m.skhsi {source} --no-preview --trust {__name__}.Bounded")
+        table = pd.read_csv(f"maps/{name}.csv")
+        assert len(table) == count
+        assert_allclose(
+            table[["lower", "upper"]], np.add(table[["value"]].values, [-1, 2]), atol=1e-3
+        )

@@ -145,3 +145,27 @@ def test_a_graph_gives_a_value_for_each_object(model, tmp_path):
     inputs = {"spectra": cube.reshape(-1, 5), "objects": ids.ravel().astype("i4")}
     (values,) = runtime.InferenceSession(tmp_path / "m.onnx").run(None, inputs)
     np.testing.assert_allclose(values[:, 0], means(hsi.predict_map(model, cube), ids), atol=1e-3)
+
+
+@pytest.mark.parametrize("wrapper", [hsi.ObjectMean, hsi.ObjectVote])
+def test_rows_without_a_value_train_nothing(wrapper):
+    X, y = training()
+    known = X.row < 12
+    model = wrapper(make_pipeline(hsi.BackgroundRemover(), Ridge()))
+    expected = model.fit(X[known], y[known]).predict(X)
+    np.testing.assert_allclose(model.fit(X, np.where(known, y, np.nan)).predict(X), expected)
+    with pytest.raises(ValueError, match="no value to learn from"):
+        model.fit(X, y * np.nan)
+
+
+class Bounded(Ridge):
+    def predict_interval(self, X, coverage=0.9):
+        return self.predict(X)[:, None] * [1 - coverage, 1 + coverage]
+
+
+def test_object_mean_passes_on_the_interval_of_its_regressor():
+    model = hsi.ObjectMean(make_pipeline(hsi.BackgroundRemover(), StandardScaler(), Bounded()))
+    X = hsi.to_pixels([tray(1)[0], tray(2)[0]])[::-7]
+    expected = model.fit(*training()).predict(X)[:, None] * [0.5, 1.5]
+    np.testing.assert_allclose(model.predict_interval(X, coverage=0.5), expected, atol=1e-4)
+    assert not hasattr(hsi.ObjectMean(Ridge()), "predict_interval")
