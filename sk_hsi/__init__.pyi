@@ -3,6 +3,7 @@ from . import classifiers as classifiers
 from . import cleaning as cleaning
 from . import core as core
 from . import datasets as datasets
+from . import detection as detection
 from . import diagnosis as diagnosis
 from . import inference as inference
 from . import io as io
@@ -139,6 +140,9 @@ from .spatial import EdgePreservingFilter as EdgePreservingFilter
 from .spatial import MorphologicalProfile as MorphologicalProfile
 
 __version__: str
+from .detection import AnomalyDetector as AnomalyDetector
+from .detection import LinearUnmixer as LinearUnmixer
+from .detection import TargetDetector as TargetDetector
 from .model_selection import wavelength_curve as wavelength_curve
 from .reduction import WavelengthSelector as WavelengthSelector
 from .report import WavelengthCurveDisplay as WavelengthCurveDisplay

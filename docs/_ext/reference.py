@@ -19,6 +19,7 @@ FIRST = [
     "classifiers",
     "regression",
     "objects",
+    "detection",
     "metrics",
     "model_selection",
     "auto",

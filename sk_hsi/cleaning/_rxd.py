@@ -2,28 +2,10 @@
 
 import numpy as np
 
-from .._linalg._covariance import Covariance, whitening
-from .._linalg._linear import BandedMatrix
-from .._utils._threads import take_threads
-from ..core._blocks import Array, float_dtype, map_rows
+from .._linalg._covariance import Covariance
+from .._linalg._rx import mahalanobis, triangular_whitening
+from ..core._blocks import Array
 from ._outlier_base import OutlierStep, cut_between
-
-
-def mahalanobis(X: Array, mean: Array, whitener: Array) -> Array:
-    """Return the squared length of each row of ``(X - mean) @ whitener``."""
-    dtype = float_dtype(X.dtype)
-    # Skipping the triangle's zeros halves the work, but finding them takes a while.
-    tile = 32 if len(X) > 128 else max(whitener.shape[1], 1)
-    matrix, centre = BandedMatrix(whitener, dtype, tile), mean.astype(dtype)
-    remainder = (mean - centre).astype(dtype)
-
-    def fill(block: Array, out: Array) -> None:
-        centred = block - centre
-        centred -= remainder
-        white = matrix.apply(centred)
-        np.einsum("ij,ij->i", white, white, out=out)
-
-    return map_rows(fill, X, shape=())
 
 
 class RXDOutlierRemover(OutlierStep):
@@ -74,9 +56,7 @@ class RXDOutlierRemover(OutlierStep):
     def _fit_scores(self, X: Array) -> None:
         statistics = Covariance(X.shape[1]).add(X)
         self.mean_, self.n_samples_ = statistics.mean, len(X)
-        # Any rotation whitens as well, and a triangular one halves the work of scoring.
-        with take_threads():
-            self.whitener_ = np.transpose(np.linalg.qr(whitening(statistics.matrix).T, mode="r"))
+        self.whitener_ = triangular_whitening(statistics.matrix)
 
     def _scores(self, X: Array) -> Array:
         return mahalanobis(X, self.mean_, self.whitener_)

@@ -20,13 +20,15 @@ from ._output import SOFTWARE, JsonOption, print_json, say, write_png
 if TYPE_CHECKING:
     from ..core import Cube
 
-# Left, bottom, width and height of the scene, the measures, the levels and the faults. A layout
-# engine would double the time that the picture takes.
+# Left, bottom, width and height of the scene, the measures, the levels, the faults, the anomalies
+# and the clusters. A layout engine would double the time that the picture takes.
 PANELS = [
-    (0.005, 0.02, 0.32, 0.92),
-    (0.415, 0.085, 0.18, 0.86),
-    (0.68, 0.41, 0.3, 0.535),
-    (0.68, 0.085, 0.3, 0.265),
+    (0.01, 0.5, 0.32, 0.46),
+    (0.1, 0.055, 0.22, 0.39),
+    (0.395, 0.055, 0.265, 0.39),
+    (0.72, 0.055, 0.265, 0.39),
+    (0.34, 0.5, 0.32, 0.46),
+    (0.67, 0.5, 0.32, 0.46),
 ]
 SCENE_ALONE = (0.02, 0.02, 0.96, 0.92)
 
@@ -42,7 +44,9 @@ def info(
             "--output", "-o", help="The preview or its folder; by default NAME_info.png, here."
         ),
     ] = None,
-    preview: Annotated[bool, typer.Option(help="Draw the scene beside its diagnosis.")] = True,
+    preview: Annotated[
+        bool, typer.Option(help="Draw the scene, its anomalies, clusters and diagnosis.")
+    ] = True,
     for_drawing: Annotated[
         bool,
         typer.Option(
@@ -155,13 +159,16 @@ def _draw(cube: "Cube", diagnosis: Any, path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    from ..report._first_look import first_look
+
     # With a fixed height for the titles, matplotlib does not measure all the ticks for each.
     with rc_context({"axes.titley": 1}):
-        figure = Figure(figsize=(15, 6) if diagnosis else (6, 6))
+        figure = Figure(figsize=(15, 9) if diagnosis else (6, 6))
         figure.set_layout_engine("none")
         hsi.MapDisplay(cube, {}).plot(figure)
         if diagnosis:
             hsi.DiagnosisDisplay(diagnosis).plot(figure)
+            first_look(cube).draw(*figure.subplots(1, 2))
         for axes, box in zip(figure.axes, PANELS if diagnosis else [SCENE_ALONE], strict=True):
             axes.set_position(box)
         with atomic_write(path, cube.files) as file:
