@@ -1,11 +1,13 @@
 """Reference spectra: given ones on the bands of a table, and those of labelled rows."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import column_or_1d
 
 from .._linalg._covariance import mean_spectrum
@@ -17,18 +19,42 @@ from ..core._spectrum import band_spacing, describe_bands
 
 # Spectra this many times brighter or darker than a scene's are in another unit, such as percent.
 OTHER_UNIT = 50
+PANDAS_LISTS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 def library_table(given: Any) -> pd.DataFrame:
     """Return one or several spectra as the rows of a table."""
     if isinstance(given, Mapping):
         return pd.DataFrame(dict(given)).T
+    if isinstance(given, tuple) and len(given) == 3 and isinstance(given[0], pd.DataFrame):
+        # What read_spectra returns.
+        spectra, names, _ = given
+        return spectra if names is None else spectra.set_axis(names)
     if isinstance(given, pd.DataFrame):
         return given
     if isinstance(given, Pixels):
         return pd.DataFrame(np.asarray(given), columns=given.wavelengths)
     table = pd.DataFrame(given)
     return table.T if np.ndim(given) == 1 else table
+
+
+class LibraryMixin(BaseEstimator):
+    """Stores a parameter that holds spectra as plain data, since a model file takes no pandas."""
+
+    _library_parameter: str
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        given = state[self._library_parameter]
+        if not isinstance(given, np.ndarray | Integral | None):
+            table = library_table(state.pop(self._library_parameter))
+            state["library"] = table.to_numpy(), table.index.tolist(), table.columns.tolist()
+        return {k: np.asarray(v) if isinstance(v, PANDAS_LISTS) else v for k, v in state.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "library" in state:
+            setattr(self, self._library_parameter, pd.DataFrame(*vars(self).pop("library")))
 
 
 def _on_bands(table: pd.DataFrame, X: Table, wavelengths: Array | None, name: str) -> Array:

@@ -15,10 +15,10 @@ from ..core._blocks import Array
 from ..core._sklearn import StrOptions, fit_context
 from ..core._tags import ImageTags
 from ..core._validation import check_table, without_masked
-from ._library import class_means, library_spectra, library_table
+from ._library import LibraryMixin, class_means, library_spectra, library_table
 
 
-class TargetDetector(BaseEstimator):
+class TargetDetector(LibraryMixin, BaseEstimator):
     """Score how much each pixel looks like a known spectrum, against the scene's background.
 
     ``fit`` measures the mean and covariance of the background, for which the scene itself serves
@@ -60,6 +60,7 @@ class TargetDetector(BaseEstimator):
         "target": ["array-like", Mapping, None],
         "method": [StrOptions({"ace", "matched_filter"})],
     }
+    _library_parameter = "target"
     image_tags = ImageTags()
 
     def __init__(self, target: Any = None, method: str = "ace") -> None:

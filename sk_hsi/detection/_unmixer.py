@@ -14,11 +14,11 @@ from ..core._blocks import Array, map_rows
 from ..core._pixels import Table
 from ..core._sklearn import Interval
 from ..core._validation import check_table
-from ._library import class_means, library_spectra, library_table
+from ._library import LibraryMixin, class_means, library_spectra, library_table
 from ._simplex import purest_rows, unmix
 
 
-class LinearUnmixer(PixelwiseStep):
+class LinearUnmixer(LibraryMixin, PixelwiseStep):
     """Split each spectrum into fractions of pure spectra, non-negative and summing to one.
 
     ``transform`` gives the fractions, by fully constrained least squares, and `residual` what they
@@ -62,6 +62,7 @@ class LinearUnmixer(PixelwiseStep):
         "endmembers": ["array-like", Mapping, Interval(Integral, 2, None, closed="left"), None],
         "materials": ["array-like", None],
     }
+    _library_parameter = "endmembers"
 
     def __init__(self, endmembers: Any = None, *, materials: ArrayLike | None = None) -> None:
         self.endmembers = endmembers

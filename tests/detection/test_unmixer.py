@@ -41,6 +41,20 @@ def test_the_spectra_of_one_material_are_added_up_even_if_repeated():
         assert list(model.get_feature_names_out()) == ["soil", "grass"]
 
 
+def test_a_model_with_a_library_from_a_file_is_saved_and_can_be_fitted_again(tmp_path):
+    X, endmembers, fractions = mixtures(3)
+    nm, names = np.arange(500, 1100, 50), pd.Series(["soil", "grass", "sand"], name="cover")
+    pd.DataFrame(endmembers, names, nm).to_csv(tmp_path / "library.csv")
+    library = hsi.read_spectra(tmp_path / "library.csv", label="cover")
+    table = pd.DataFrame(X, columns=nm).iloc[:, ::2]
+    for model in (hsi.LinearUnmixer(library), hsi.LinearUnmixer(library[0], materials=names)):
+        hsi.save_model(model.fit(table), tmp_path / "model.skhsi")
+        loaded = hsi.load_model(tmp_path / "model.skhsi")
+        assert_allclose(loaded.transform(table), fractions, atol=1e-9)
+        assert_allclose(loaded.fit_transform(table), fractions, atol=1e-9)
+        assert list(loaded.materials_) == list(names)
+
+
 def test_endmembers_from_labels_and_maps():
     X, endmembers, fractions = mixtures(3)
     model = hsi.LinearUnmixer().fit(np.r_[endmembers + 0.1, endmembers - 0.1], list("abcabc"))
