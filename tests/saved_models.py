@@ -31,6 +31,8 @@ def pixels():
 
 
 def output(model, X):
+    if isinstance(model, hsi.AnomalyDetector | hsi.TargetDetector):
+        return model.decision_function(X[::20])
     method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(model, m))
     return np.array(getattr(model, method)(X[::20]))
 

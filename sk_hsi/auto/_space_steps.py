@@ -25,7 +25,7 @@ STEP_NAMES = {
         SpectralAngleClassifier SpectralMLPClassifier SpectralCNNClassifier PatchCNNClassifier
         SpatialSmoother ObjectVote ObjectMean SpectralSpatialClassifier
         OpenSetClassifier WavelengthSelector
-        SpectralResampler
+        SpectralResampler LinearUnmixer
         ObjectFinder
     """,
     "sklearn.decomposition": "PCA",

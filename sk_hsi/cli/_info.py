@@ -168,8 +168,11 @@ def _draw(cube: "Cube", diagnosis: Any, path: Path) -> None:
         hsi.MapDisplay(cube, {}).plot(figure)
         if diagnosis:
             hsi.DiagnosisDisplay(diagnosis).plot(figure)
-            first_look(cube).draw(*figure.subplots(1, 2))
-        for axes, box in zip(figure.axes, PANELS if diagnosis else [SCENE_ALONE], strict=True):
+            try:
+                first_look(cube).draw(*figure.subplots(1, 2))
+            except ValueError as error:
+                warnings.warn(f"There is no map of anomalies or clusters. {error}", stacklevel=1)
+        for axes, box in zip(figure.axes, PANELS if diagnosis else [SCENE_ALONE], strict=False):
             axes.set_position(box)
         with atomic_write(path, cube.files) as file:
             kind = file.suffix[1:].lower() or "png"

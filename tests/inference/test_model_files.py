@@ -55,13 +55,16 @@ def small():
 @pytest.mark.parametrize("estimator", [*ESTIMATORS, *STOCK], ids=name_of)
 def test_a_loaded_model_makes_the_same_map(estimator, potatoes, potato_pixels, path, monkeypatch):
     X, y, _ = potato_pixels
-    model = clone(estimator if is_classifier(estimator) else make_pipeline(estimator, GaussianNB()))
+    is_detector = isinstance(estimator, hsi.AnomalyDetector | hsi.TargetDetector)
+    is_last = is_detector or is_classifier(estimator)
+    model = clone(estimator if is_last else make_pipeline(estimator, GaussianNB()))
     hsi.save_model(model.fit(X, np.array(list("_abcd"))[y]), path)
     monkeypatch.setattr(pickle, "load", None)
     monkeypatch.setattr(pickle, "loads", None)
     loaded, cube = hsi.load_model(path), potatoes.cubes[1]
     monkeypatch.undo()
-    assert_array_equal(hsi.predict_map(loaded, cube), hsi.predict_map(model, cube))
+    method = "decision_function" if is_detector else "predict"
+    assert_array_equal(*(hsi.predict_map(m, cube, method=method) for m in (loaded, model)))
 
 
 @pytest.mark.parametrize("name", ["KNN", "LOF", "HBOS", "PCA", "MCD", "OCSVM", "COPOD", "SOS"])
