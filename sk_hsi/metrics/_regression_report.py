@@ -171,6 +171,7 @@ class RegressionReport:
             "radius": self.radius,
             "measured": self.measured.tolist(),
             "predicted": self.predicted.tolist(),
+            "masked": self.masked.tolist(),
             "groups": None if self.groups is None else list(map(str, self.groups.tolist())),
         }
 

@@ -1,7 +1,7 @@
 """What the colours of a page stand for: classes, or ranges of value."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,9 @@ class ColourKey(NamedTuple):
     """The class or range of each row, and the names and colours of those."""
 
     labels: Array
-    listed: list[object]
-    names: dict[object, str]
-    colours: dict[object, Array]
+    listed: list[Any]
+    names: dict[Any, str]
+    colours: dict[Any, Array]
     # The ends of the colour bar, for values.
     limits: tuple[float, float] | None = None
 
@@ -59,7 +59,7 @@ def key_of_values(y: Array) -> ColourKey:
     colours = dict(zip(names, _shades(np.linspace(0, 0.9, len(names))), strict=True))
     margin = 0 if np.ptp(y) else 1
     limits = float(y.min() - margin), float(y.max() + margin)
-    return ColourKey(numbers, [*names], {**names}, {**colours}, limits)
+    return ColourKey(numbers, [*names], names, colours, limits)
 
 
 def key_of_classes(
