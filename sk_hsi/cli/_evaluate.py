@@ -30,7 +30,7 @@ from ._labelled import (
     UnlabelledOption,
     load_labelled,
 )
-from ._models import ModelArgument, TrustOption, load_classifier
+from ._models import ModelArgument, TrustOption, gives_values, load_predictor
 from ._output import JsonOption, accuracy_lines, print_json, say
 
 
@@ -62,7 +62,12 @@ def evaluate(
     from ..core._classes import all_names, known_target
     from ..core._resample import resample_table_for
 
-    model = load_classifier(model_file, trust)
+    model = load_predictor(model_file, trust)
+    of_values, quantity = gives_values(model), getattr(model, "quantity_", None)
+    if of_values and good:
+        raise typer.BadParameter("--good names classes, but this model predicts values.")
+    if is_table(paths) or sheet:
+        label_column = label_column or quantity
     options = LabelOptions(
         labels or (),
         label_variable,
@@ -90,13 +95,20 @@ def evaluate(
             group_column=group_column,
             model=model,
             resample=resample,
-            known_classes=all_names(model.classes_, model.class_names_).values(),
+            known_classes=()
+            if of_values
+            else all_names(model.classes_, model.class_names_).values(),
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)
-    report = report.with_good(*good or ())
+    if isinstance(report, hsi.AccuracyReport):
+        report = report.with_good(*good or ())
     if as_json:
-        return print_json(report.to_dict())
-    say(
-        *accuracy_lines(report),
-        "These scores hold only if the model was not trained on these data.",
+        return print_json(report.to_dict() | ({"quantity": quantity} if of_values else {}))
+    if quantity:
+        say(f"The model predicts {quantity}.", "")
+    lines = (
+        accuracy_lines(report)
+        if isinstance(report, hsi.AccuracyReport)
+        else str(report).split("\n")
     )
+    say(*lines, "These scores hold only if the model was not trained on these data.")

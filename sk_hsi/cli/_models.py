@@ -53,11 +53,3 @@ def load_predictor(path: Path, trust: list[str] | None) -> Any:
 def gives_values(model: Any) -> bool:
     """Tell a regressor from a classifier, among the models of `load_predictor`."""
     return not hasattr(model, "classes_")
-
-
-def load_classifier(path: Path, trust: list[str] | None) -> Any:
-    """Open a saved model that can classify."""
-    model = open_model(path, trust)
-    if not hasattr(model, "classes_"):
-        raise ValueError(f"{path} holds no classifier. For steps alone, use `sk-hsi preprocess`.")
-    return model
