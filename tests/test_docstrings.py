@@ -24,7 +24,15 @@ METHODS = {
     and (getattr(getattr(kind, attribute), "__module__", None) or "").startswith("sk_hsi")
 }
 # Users get these from functions, so they document attributes and no constructor.
-RESULTS = {"AccuracyReport", "Diagnosis", "ImageTags", "Pixels", "SearchOutcome", "Strip"}
+RESULTS = {
+    "AccuracyReport",
+    "RegressionReport",
+    "Diagnosis",
+    "ImageTags",
+    "Pixels",
+    "SearchOutcome",
+    "Strip",
+}
 # These arrange other steps or pick columns, and come from no paper.
 PLUMBING = {"BandSelector", "DropRows", "PipelineSearchCV", "Pixelwise"}
 PLUMBING |= {"PixelwiseStep", "SpatialStep"}
