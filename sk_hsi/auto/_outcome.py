@@ -13,7 +13,7 @@ from ..core import Pixelwise
 from ..core._blocks import Array
 from ..core._walk import active_steps, is_skipped
 from ..diagnosis._diagnose import Diagnosis
-from ..metrics import AccuracyReport
+from ..metrics import AccuracyReport, RegressionReport
 from ._space import COLUMNS
 
 
@@ -31,7 +31,7 @@ class SearchOutcome:
     ----------
     model : Pipeline
         The winner, trained again on all groups. For objects it has the steps that ``notes`` name.
-    accuracy : AccuracyReport
+    accuracy : AccuracyReport or RegressionReport
         Of the winner as trained on ``train`` and tested on ``test``, with the baselines.
     search : fitted search
         It saw the rows ``train`` only.
@@ -54,7 +54,7 @@ class SearchOutcome:
     """
 
     model: Pipeline
-    accuracy: AccuracyReport
+    accuracy: AccuracyReport | RegressionReport
     search: Any
     train: Array
     test: Array

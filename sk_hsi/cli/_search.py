@@ -41,6 +41,8 @@ from ._output import JsonOption, accuracy_lines, print_json, print_table, say, w
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..core._classes import Kind
+
 OUTPUTS = {"model": "model.skhsi", "leaderboard": "leaderboard.csv", "report": "report.html"}
 N_PRINTED = 15
 
@@ -54,13 +56,15 @@ class Data(NamedTuple):
     class_names: dict[Any, str]
     colours: dict[Any, Any]
     files: list[Path]
+    quantity: str | None
     # As for holdout_search.
+    target: "Kind"
     objects: str = "auto"
 
 
 def _images(found: Labelled) -> Data:
     X, y, groups, files, from_shapes, *_ = found
-    if len(set(y.tolist())) == 1:
+    if found.target == "classes" and len(set(y.tolist())) == 1:
         advice = (
             "Draw shapes of another class too, or choose another column with --label."
             if from_shapes
@@ -77,9 +81,9 @@ def _images(found: Labelled) -> Data:
             "All the objects are in one group, so none can be held out. Leave out --group and "
             "--groups, to split by tray or by object."
         )
-    return Data(
-        X, y, groups, X.class_names, X.colours, files, "whole" if found.from_objects else "auto"
-    )
+    objects = "whole" if found.from_objects else "auto"
+    legend = X.class_names, X.colours
+    return Data(X, y, groups, *legend, files, found.quantity, found.target, objects)
 
 
 def _table(path: Path, table: LabelledTable, by_row: bool) -> Data:
@@ -95,7 +99,8 @@ def _table(path: Path, table: LabelledTable, by_row: bool) -> Data:
             "Name the column that tells which rows come from the same sample, with --group. If "
             "every row is a sample of its own, say --groups row."
         )
-    return Data(X, y, X.index.to_numpy() if by_row else groups, {}, {}, [path])
+    groups = X.index.to_numpy() if by_row else groups
+    return Data(X, y, groups, {}, {}, [path], table.quantity, table.target)
 
 
 def _good_classes(good: list[str], data: Data) -> list[Any]:
@@ -103,6 +108,8 @@ def _good_classes(good: list[str], data: Data) -> list[Any]:
     from ..core._classes import all_names
     from ..metrics._sorting import good_labels
 
+    if data.target == "values":
+        raise typer.BadParameter("--good names a class, but the labels are values.")
     return good_labels(good, all_names(data.y, data.class_names))
 
 
@@ -121,17 +128,18 @@ def _steps(row: "pd.Series") -> str:
     """Spell out a row of the leaderboard as its steps."""
     # The steps are the columns between these two.
     steps = " > ".join(filter(None, row["spread":"seconds"].iloc[1:-1]))
-    return re.sub(r"estimator=|random_state=\d+, |(, )?random_state=\d+", "", steps).replace(
-        "()", ""
-    )
+    steps = re.sub(r"estimator=|random_state=\d+, |(, )?random_state=\d+", "", steps)
+    return steps.replace("()", "")
 
 
 def _print(outcome: "hsi.SearchOutcome", board: "pd.DataFrame", paths: dict[str, Path]) -> None:
+    values = isinstance(outcome.accuracy, hsi.RegressionReport)
+    heading, style = ("Fold RMSE", ".4g") if values else ("Fold score", ".1%")
     rows = [
-        (row["rank"], *(f"{row[key]:.1%}" for key in ("score", "spread")), _steps(row))
+        (row["rank"], *(f"{row[key]:{style}}" for key in ("score", "spread")), _steps(row))
         for _, row in board.dropna(subset="score").head(N_PRINTED).iterrows()
     ]
-    print_table(("Rank", "Fold score", "Spread", "Pipeline"), rows)
+    print_table(("Rank", heading, "Spread", "Pipeline"), rows)
     say("The winner on held-out groups:", "", *accuracy_lines(outcome.accuracy), "", *outcome.notes)
     say("", *(f"Saved {path}" for path in paths.values()))
 
@@ -246,6 +254,7 @@ def search(
             data.y,
             groups=data.groups,
             space=chosen,
+            target=data.target,
             objects=data.objects if objects is None else objects,
             n_trials=trials,
             timeout=timeout,
@@ -256,12 +265,16 @@ def search(
             n_jobs=-1 if scheduler else jobs,
             random_state=seed,
         )
-    outcome = replace(outcome, accuracy=outcome.accuracy.with_good(*good_classes))
+    if isinstance(outcome.accuracy, hsi.AccuracyReport):
+        outcome = replace(outcome, accuracy=outcome.accuracy.with_good(*good_classes))
+    legend: dict[str, Any] = {
+        "class_names": data.class_names,
+        "colours": data.colours,
+        "quantity": data.quantity,
+    }
     board = outcome.leaderboard()
     with write_together():
-        hsi.save_model(
-            outcome.model, paths["model"], class_names=data.class_names, colours=data.colours
-        )
+        hsi.save_model(outcome.model, paths["model"], **legend)
         write_csv(paths["leaderboard"], board)
         hsi.write_report(
             paths["report"],
@@ -270,11 +283,10 @@ def search(
             data.y,
             accuracy=outcome.accuracy,
             model=outcome.model,
-            class_names=data.class_names,
-            colours=data.colours,
             title=f"Search on {cubes.resolve().name}",
             seed=seed,
             notes=outcome.notes,
+            **legend,
         )
     if as_json:
         print_json({**outcome.to_dict(), "seed": seed, "files": paths})

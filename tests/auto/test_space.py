@@ -45,6 +45,7 @@ def test_ranges_include_both_ends():
 def test_every_listed_step_can_be_made(name):
     wraps = name in ("SpatialSmoother", "ObjectVote", "ObjectMean", "OpenSetClassifier")
     entry = {"step": name, **({"estimator": "GaussianNB"} if wraps else {})}
+    entry |= {"wavelengths": [[500, 600]]} if name == "SpectralResampler" else {}
     last = wraps or name.endswith(("Classifier", "NB", "Analysis", "Regression"))
     table = {"classifier": entry} if last else {"first": entry, "classifier": "GaussianNB"}
     if name.endswith(("Regressor", "Ridge", "SVR")):

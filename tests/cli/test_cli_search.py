@@ -162,3 +162,20 @@ def test_an_input_is_never_replaced(oils, tmp_path):
     before = table.read_bytes()
     assert "is an input" in run("search", table, *oils[2:], "-o", ".", code=1).stderr
     assert table.read_bytes() == before
+
+
+def test_a_table_of_values(oils):
+    table = pd.read_csv("oils.csv")
+    table["fat"] = 3 * table["jar"]
+    table["1100"] += table["fat"]
+    table.to_csv("oils.csv", index=False)
+    Path("space.toml").write_text('[[pipeline]]\nregressor = "PLSRegressor"')
+    words = ["search", "oils.csv", "--label", "fat", "--group", "jar", "--space", "space.toml"]
+    assert "--target values" in run(*words, code=1).stderr
+    printed = run(*words, "--target", "values").stdout
+    assert "Fold RMSE" in printed
+    assert "RMSEP" in printed
+    model = hsi.load_model("sk-hsi-search/model.skhsi")
+    assert model.quantity_ == "fat"
+    errors = model.predict(hsi.read_spectra("oils.csv")[0]) - table["fat"]
+    assert abs(errors).mean() < 2
