@@ -39,6 +39,19 @@ def cases():
         lambda: hsi.SavitzkyGolay().fit_transform(X),
         {"SciPy": lambda: savgol_filter(X, 11, 2), **opencv.peer(lambda: opencv.savgol(X))},
     )
+    bands = np.linspace(400, 1000, 200)
+    for name, wanted in [("shifted", bands[1:-1] + 1), ("20", bands[10:-10:9])]:
+        yield Case(
+            f"Resampling to {name} bands",
+            lambda wanted=wanted: hsi.SpectralResampler(
+                wanted, source_wavelengths=bands
+            ).fit_transform(X),
+            {
+                "Spectral Python": lambda wanted=wanted: (
+                    X @ spectral.BandResampler(bands, wanted).matrix.T.astype(X.dtype)
+                )
+            },
+        )
     yield Case(
         "Wavelet, spectral",
         lambda: hsi.WaveletDenoiser().fit_transform(X),

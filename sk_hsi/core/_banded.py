@@ -15,7 +15,7 @@ def tiles_of(matrix: Array, dtype: np.dtype[np.floating]) -> Tiles:
     tiles = []
     for start in range(0, matrix.shape[1], TILE_COLUMNS):
         columns = slice(start, start + TILE_COLUMNS)
-        used = matrix[:, columns].any(axis=1)
+        used = np.asarray(matrix[:, columns].any(axis=1))
         rows = slice(used.argmax(), len(used) - used[::-1].argmax())
         tiles.append((rows, columns, np.ascontiguousarray(matrix[rows, columns], dtype)))
     return tiles

@@ -184,13 +184,17 @@ def _changes_camera(model: BaseEstimator) -> bool:
     return any(getattr(step, "_changes_camera", False) for step in prediction_steps(model))
 
 
-def noted_within(model: BaseEstimator, *names: str) -> Any:
+def _noted_within(model: BaseEstimator, *names: str) -> Any:
     """Return what a model that was trained for another camera, within this one, has noted."""
-    if not _changes_camera(model):
-        return None
     return next(
         (note for part in walk(model) for name in names if (note := vars(part).get(name))), None
     )
+
+
+def quantity_of(model: BaseEstimator) -> str | None:
+    """Return the name of what a model predicts, if that was saved with it."""
+    own = getattr(model, "quantity_", None)
+    return own or (_noted_within(model, "quantity_") if _changes_camera(model) else None)
 
 
 def _keeper(model: BaseEstimator, refitted: bool = False) -> BaseEstimator | None:
@@ -221,8 +225,8 @@ def input_of(model: BaseEstimator) -> ModelInput:
     record = ModelInput() if keeper is None else own_record(keeper)
     if _changes_camera(model):
         record = record._replace(
-            class_names=noted_within(model, "class_names_", "class_names_in_"),
-            colours=noted_within(model, "colours_", "colours_in_"),
+            class_names=_noted_within(model, "class_names_", "class_names_in_"),
+            colours=_noted_within(model, "colours_", "colours_in_"),
         )
     if record.n_features is None:
         record = record._replace(n_features=getattr(model, "n_features_in_", None))

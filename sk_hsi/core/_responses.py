@@ -102,7 +102,7 @@ def resampling_matrix(source: Bands, target: Bands, what: str, remedy: str) -> A
     """Return the weights, or refuse target bands that would have to be invented."""
     matrix, ranges = response_matrix(source, target)
     order = np.argsort(target.centres)
-    centres, lacking = target.centres[order], ~matrix.any(axis=0)[order]
+    centres, lacking = target.centres[order], matrix.sum(axis=0)[order] == 0
     if lacking.any():
         lost = [(centres[start], centres[stop - 1]) for start, stop in runs_of(lacking)]
         raise ValueError(

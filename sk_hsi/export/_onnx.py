@@ -14,7 +14,7 @@ from .. import __version__
 from .._utils._files import PathLike, atomic_write
 from ..core._blocks import Array
 from ..core._classes import names_of
-from ..core._record import input_of
+from ..core._record import input_of, quantity_of
 from ..core._walk import prediction_steps
 from ..inference._model import legend_of, trained_wavelengths, winner
 from ._references import Reference, References, model_bands, read_references
@@ -120,7 +120,7 @@ def write_graph(
         metadata["wavelengths"] = [known.get(band) for band in range(n_bands)]
     if is_regressor(steps[-1]):
         _add_values(graph, steps, x)
-        if quantity := getattr(model, "quantity_", None):
+        if quantity := quantity_of(model):
             metadata["quantity"] = quantity
     else:
         classes = _add_labels(graph, steps, x)

@@ -17,6 +17,7 @@ from ..core._blocks import Array, float_dtype
 from ..core._classes import names_of
 from ..core._cube import Cube, is_several
 from ..core._pixels import Table
+from ..core._record import quantity_of
 from ..core._resample import resample_for
 from ..core._runner import run_on_cube
 from ..core._walk import prediction_steps, unknown_label
@@ -78,7 +79,7 @@ class Mapper:
         if self.labels is not None and len(self.labels) == width:
             return names_of(self.labels, self.legend.names)
         if method == "predict" and width == 1:
-            return [getattr(self.model, "quantity_", None) or method]
+            return [quantity_of(self.model) or method]
         return [method] if width == 1 else [f"{method} {n}" for n in range(width)]
 
     def _value_sink(

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import __version__
 from .._utils._files import PathLike, atomic_write, brief
 from ..core._cube import Cube
-from ..core._record import tie_record_to_fit, without_outdated_record
+from ..core._record import quantity_of, tie_record_to_fit, without_outdated_record
 from ..core._units import to_nanometres
 from ..core._walk import is_search
 from ..core._xarray import is_data_array, with_three_dims
@@ -95,7 +95,7 @@ def save_model(
     notes = {
         "class_names_": legend.names or None,
         "colours_": legend.colours or None,
-        "quantity_": getattr(model, "quantity_", None) if quantity is None else str(quantity),
+        "quantity_": quantity_of(model) if quantity is None else str(quantity),
         "wavelengths_": trained_wavelengths(model, wavelengths),
         "sensor_": getattr(model, "sensor_", None) if sensor is None else sensor,
         "versions_": {"sk_hsi": __version__, "scikit-learn": version("scikit-learn")},

@@ -99,7 +99,7 @@ class CalibrationTransfer(BandMap):
         self.alpha = alpha
 
     @fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X_new: ArrayLike, X_reference: ArrayLike) -> Self:  # type: ignore[override]
+    def fit(self, X_new: ArrayLike, X_reference: ArrayLike) -> Self:
         """Learn from the same samples, in the same order, on both instruments.
 
         Parameters

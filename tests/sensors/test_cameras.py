@@ -209,6 +209,26 @@ def test_transfer_goes_before_a_saved_model(tmp_path, as_pixels):
             hsi.predict_map(model, scene.with_data(scene.data / 100))
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_transfer_keeps_a_regressor_of_tables_whole(tmp_path):
+    new, reference = frame(other_instrument(A), A + 1), frame(measure(A, 6), A)
+    home = Ridge().fit(reference, reference.iloc[:, 40])
+    hsi.save_model(home, tmp_path / "a.skhsi", quantity="fat")
+    transfer = hsi.CalibrationTransfer(7).fit(new[:30], reference[:30])
+    joined = make_pipeline(transfer, hsi.load_model(tmp_path / "a.skhsi"))
+    hsi.save_model(joined, tmp_path / "b.skhsi")
+    loaded = hsi.load_model(tmp_path / "b.skhsi")
+    assert loaded.quantity_ == "fat"
+    assert_allclose(loaded.predict(new), home.predict(reference), atol=0.002)
+    values = hsi.predict_map(loaded, hsi.Cube(new.to_numpy()[None], A + 1))
+    assert_allclose(values[0], loaded.predict(new))
+
+
+def test_the_resampler_keeps_the_contract_of_a_step():
+    source = np.linspace(500, 900, 24)
+    hsi.check_step(hsi.SpectralResampler([600, 650, 700], 60, source_wavelengths=source))
+
+
 def test_both_export_to_onnx(tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     new = other_instrument(A)
