@@ -15,6 +15,8 @@ LEAST_WEIGHT = 1e-5
 # In nanometres: less than any band's width, and more than any rounding error.
 TINY = 1e-6
 N_NAMED = 6
+# The ratio of the longest step to the shortest, up to which bands count as evenly spaced.
+MOST_UNEVEN = 1.6
 
 
 class Bands(NamedTuple):
@@ -57,6 +59,28 @@ def _smoothed_interpolation(nodes: Array, centres: Array, sigmas: Array) -> Arra
     return np.diff(share_below, axis=0, prepend=0, append=1)
 
 
+def _cubic_interpolation(nodes: Array, centres: Array, variances: Array) -> tuple[Array, Array]:
+    """Return weights for a slight blur of the cubic through four nodes, and where they hold.
+
+    They do not beyond the ends, or among uneven steps, where a cubic would magnify noise.
+    """
+    weights = np.zeros((len(nodes), len(centres)))
+    if len(nodes) < 4:
+        return weights, np.zeros(len(centres), bool)
+    first = np.clip(np.searchsorted(nodes, centres) - 2, 0, len(nodes) - 4)
+    four = first[:, None] + np.arange(4)
+    offsets = nodes[four] - centres[:, None]
+    steps = np.diff(offsets)
+    holds = (offsets[:, 0] <= 0) & (offsets[:, 3] >= 0)
+    holds &= steps.max(axis=1) <= MOST_UNEVEN * steps.min(axis=1)
+    # The weights have the first four moments of the Gaussian: 1, 0, its variance and 0.
+    moments = np.zeros((holds.sum(), 4, 1))
+    moments[:, 0, 0], moments[:, 2, 0] = 1, variances[holds]
+    powers = offsets[holds, None] ** np.arange(4)[:, None]
+    weights[four[holds], np.flatnonzero(holds)[:, None]] = np.linalg.solve(powers, moments)[..., 0]
+    return weights, holds
+
+
 def response_matrix(source: Bands, target: Bands) -> tuple[Array, list[tuple[float, float]]]:
     """Return weights of shape ``(n_source, n_target)``, and the ranges that the source covers.
 
@@ -79,14 +103,17 @@ def response_matrix(source: Bands, target: Bands) -> tuple[Array, list[tuple[flo
         inside = (low <= target.centres - room) & (target.centres + room <= high)
         centres = target.centres[inside]
         # The source's own response has blurred the spectrum already, and so does interpolation.
-        variances = (wanted_widths**2 - own_widths**2)[inside] / FWHM_PER_SIGMA**2
-        variances -= np.interp(centres, nodes[run], spacing[run]) ** 2 / 6
+        missing = np.maximum(wanted_widths**2 - own_widths**2, 0)[inside] / FWHM_PER_SIGMA**2
+        variances = missing - np.interp(centres, nodes[run], spacing[run]) ** 2 / 6
         sigmas = np.sqrt(np.maximum(variances, TINY**2))
         part = _smoothed_interpolation(nodes[run], centres, sigmas)
         # What the response has beyond the range is left out, not given to the end bands.
         part[0] -= ndtr((low - centres) / sigmas)
         part[-1] -= ndtr((centres - high) / sigmas)
-        part[part < LEAST_WEIGHT * part.max(axis=0)] = 0
+        # Where straight lines alone would blur too much, a cubic takes their place.
+        cubic, holds = _cubic_interpolation(nodes[run], centres, missing)
+        part = np.where(holds & (variances < 0), cubic, part)
+        part[abs(part) < LEAST_WEIGHT * part.max(axis=0)] = 0
         weights[:, inside] = 0
         weights[np.ix_(run, inside)] = part / part.sum(axis=0)
     return weights[place] / repeats[place, None], ranges

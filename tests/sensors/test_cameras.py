@@ -52,6 +52,11 @@ def test_resampling_gives_what_the_other_camera_measures(source, width, toleranc
     assert_allclose(step.fit_transform(measure(source, 6)), measure(target, width), atol=tolerance)
 
 
+def test_a_shift_hardly_blurs():
+    step = hsi.SpectralResampler(A[:-1] + 2, source_wavelengths=A)
+    assert_allclose(step.fit_transform(measure(A, 6)), measure(A[:-1] + 2, 6), atol=0.002)
+
+
 def test_tables_pixels_and_cubes_agree_and_the_same_bands_change_nothing():
     scene, step = cube(A), hsi.SpectralResampler(A[5:-5:3] + 1)
     pixels = step.fit_transform(hsi.to_pixels(scene))
