@@ -24,9 +24,12 @@ Target = Literal["auto", "classes", "values"]
 # Whole numbers look like codes if there are at most FEW_CODES, or if they count up to at most
 # MAX_CODE and each stands for WELL_REPEATED samples on average.
 FEW_CODES, MAX_CODE, WELL_REPEATED = 4, 25, 5
-CLASS_HEADING = re.compile(r"class|label|code|categor|type|species|variet|cultivar|land.?(cov|use)")
+CLASS_HEADING = re.compile(
+    r"class|code|categor|(?<!pheno)type|species|variet|cultivar|land.?(cov|use)"
+)
 QUANTITY_HEADING = re.compile(
-    r"%|g/|percent|concentr|content|moisture|protein|(?<![a-z])(pct|ppm|conc|fat|brix)(?![a-z])"
+    r"%|g/|percent|concentr|content|moisture|protein|richness"
+    r"|(?<![a-z])(pct|ppm|conc|fat|brix|count)(?![a-z])"
 )
 
 
@@ -43,8 +46,9 @@ def _look_like_codes(y: Array, groups: Array | None, heading: str) -> bool:
     codes, counts = np.unique(y, return_counts=True)
     if len(codes) <= 2:
         return True
-    if CLASS_HEADING.search(heading) or QUANTITY_HEADING.search(heading):
-        return not QUANTITY_HEADING.search(heading)
+    names_classes = bool(CLASS_HEADING.search(heading))
+    if names_classes != bool(QUANTITY_HEADING.search(heading)):
+        return names_classes
     if len(codes) <= FEW_CODES:
         return True
     if not -1 <= codes[0] <= 2 or codes[-1] > min(MAX_CODE, 2 * len(codes)):

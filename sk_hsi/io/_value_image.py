@@ -7,6 +7,9 @@ from ._raster import Raster
 
 
 def _scaling(raster: Raster) -> tuple[float, float]:
+    if raster.scale_factor is not None:
+        # It is for reflectance, and comes along when a cube's ENVI header is copied for labels.
+        return 1, 0
     gain = 1 if raster.gain is None else np.ravel(raster.gain)[0]
     return gain, 0 if raster.offset is None else np.ravel(raster.offset)[0]
 

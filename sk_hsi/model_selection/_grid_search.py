@@ -53,8 +53,8 @@ class PipelineSearchCV(BasePipelineSearch):
     param_grid : dict or list of dict
     cv : int, splitter, iterable of splits or None, default=None
         None or a number of folds (by default 5) gives `StratifiedGroupKFold` on the groups passed
-        to ``fit`` or carried by `Pixels`; without groups, `SpatialKFold`; and for a plain table
-        without groups, an error.
+        to ``fit`` or carried by `Pixels` (for a regressor, `GroupKFold`); without groups,
+        `SpatialKFold`; and for a plain table without groups, an error.
     max_per_group : int, optional
         Train on at most this many pixels of each group, in the folds and in the refit. The draw is
         seeded, and a group's classes take turns in it. Every test pixel is still scored.

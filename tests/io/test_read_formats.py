@@ -227,7 +227,7 @@ def test_no_data_in_labels(tmp_path):
 def test_what_is_not_labels(tmp_path, values, message):
     np.save(tmp_path / "x.npy", values)
     with pytest.raises(ValueError, match=message):
-        hsi.read_labels(tmp_path / "x.npy")
+        hsi.read_labels(tmp_path / "x.npy", target="classes")
 
 
 def test_every_real_file_reads_as_in_gdal_or_says_why(data_folder):

@@ -106,3 +106,10 @@ def test_rasters_are_judged_together_and_eroded_only_at_nan(tmp_path):
     np.save(paths[1], [[1.5, 2.5, 3.5, NAN]] * 2)
     first, second = hsi.read_labels(paths, erode=1)
     assert_array_equal([first[0], second[0]], [[0, 0, NAN, NAN], [1.5, 2.5, NAN, NAN]])
+
+
+def test_a_reflectance_scale_factor_does_not_turn_classes_into_values(tmp_path):
+    hsi.write_cube(tmp_path / "gt.hdr", np.array([[[1], [2]]], "float32"))
+    with (tmp_path / "gt.hdr").open("a") as header:
+        header.write("reflectance scale factor = 10000\n")
+    assert hsi.read_labels(tmp_path / "gt.hdr").tolist() == [[1, 2]]
