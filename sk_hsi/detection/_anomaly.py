@@ -60,7 +60,7 @@ class _Scores(ImageFilter):
 
     def _survey(self, image: Image) -> Array:
         scores = np.empty(image.shape, image.cube.dtype)
-        corners = list(product(*(range(0, size, TILE) for size in image.shape)))
+        corners = list(product(range(0, image.shape[0], TILE), range(0, image.shape[1], TILE)))
         for (top, left), tile in zip(corners, self.detector._tiles(image, corners), strict=True):
             inside = self.detector._score_tile(tile)[top - tile.top :, left - tile.left :]
             scores[top : top + TILE, left : left + TILE] = inside[:TILE, :TILE]

@@ -52,9 +52,10 @@ class LibraryMixin(BaseEstimator):
         return {k: np.asarray(v) if isinstance(v, PANDAS_LISTS) else v for k, v in state.items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
         if "library" in state:
-            setattr(self, self._library_parameter, pd.DataFrame(*vars(self).pop("library")))
+            state = dict(state)
+            state[self._library_parameter] = pd.DataFrame(*state.pop("library"))
+        super().__setstate__(state)
 
 
 def _on_bands(table: pd.DataFrame, X: Table, wavelengths: Array | None, name: str) -> Array:
