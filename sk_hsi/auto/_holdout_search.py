@@ -14,7 +14,7 @@ from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from .._utils._files import PathLike
 from ..core._blocks import Array, check_finite
-from ..core._classes import names_of, require_classes, target_kind
+from ..core._classes import Target, names_of, require_classes, target_kind
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer, blocks_of, groups_of, several_groups
 from ..core._routing import group_params
@@ -97,7 +97,7 @@ def holdout_search(
     *,
     groups: Any = None,
     space: Mapping[str, Any] | None = None,
-    target: str = "auto",
+    target: Target = "auto",
     objects: bool | str = "auto",
     n_trials: int | None = None,
     timeout: float | None = None,

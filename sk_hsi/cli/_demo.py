@@ -16,7 +16,6 @@ from .._utils._files import check_outputs, check_writable
 from ..classifiers import ForestClassifier, SpectralMLPClassifier
 from ..core import labelled_pixels
 from ..datasets import contaminate, load_indian_pines, make_potatoes
-from ..metrics import AccuracyReport
 from ..model_selection import PipelineSearchCV, cross_val_report
 from ..recipes import preprocessing_grid
 from ..report import write_report
@@ -76,7 +75,7 @@ def run_demo(potatoes: bool, level: str, output: Path) -> None:
         search.fit(X[train], y[train])
     console.print(_leaderboard(search))
 
-    def tested(model: Any, table: Any) -> AccuracyReport:
+    def tested(model: Any, table: Any) -> Any:
         return cross_val_report(model, table, y, cv=[(train, test)], class_names=data.class_names)
 
     accuracy = tested(search.best_estimator_, X)

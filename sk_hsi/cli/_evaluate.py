@@ -106,9 +106,5 @@ def evaluate(
         return print_json(report.to_dict() | ({"quantity": quantity} if of_values else {}))
     if quantity:
         say(f"The model predicts {quantity}.", "")
-    lines = (
-        accuracy_lines(report)
-        if isinstance(report, hsi.AccuracyReport)
-        else str(report).split("\n")
-    )
+    lines = accuracy_lines(report)
     say(*lines, "These scores hold only if the model was not trained on these data.")

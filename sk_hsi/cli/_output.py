@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from rich.console import Console
 
-    from ..metrics import AccuracyReport
+    from ..metrics import AccuracyReport, RegressionReport
 
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON, and only that.")
@@ -62,8 +62,12 @@ def say(*lines: Any, stderr: bool = False) -> None:
         console(stderr).print(text(line), soft_wrap=True)
 
 
-def accuracy_lines(report: "AccuracyReport") -> list[str]:
+def accuracy_lines(report: "AccuracyReport | RegressionReport") -> list[str]:
     """Return a report as lines, in which the name of a class cannot start a line of its own."""
+    from ..metrics import RegressionReport
+
+    if isinstance(report, RegressionReport):
+        return str(report).splitlines()
     legend = {label: text(name) for label, name in report.legend.items()}
     shown = replace(report, class_names=[*map(text, report.class_names)], legend=legend)
     return str(shown).splitlines()
