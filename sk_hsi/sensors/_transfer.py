@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import Interval
 
 from ..core._blocks import Array, check_finite, sample_rows
 from ..core._pixels import Pixels
 from ..core._record import wavelengths_of
 from ..core._responses import Bands, resampling_matrix
-from ..core._sklearn import fit_context
+from ..core._sklearn import Interval, fit_context
 from ..core._validation import check_table
 from ._band_map import BandMap
 from ._standardisation import cross_validate, standardisations
