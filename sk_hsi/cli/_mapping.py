@@ -15,7 +15,7 @@ from ._inputs import open_cube
 from ._models import gives_values
 from ._objects import label_confidence, object_rows, value_rows
 from ._output import text, write_png
-from ._values import object_intervals, quantity_of, read_values, summarise, with_intervals
+from ._values import object_intervals, quantity_name, read_values, summarise, with_intervals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,7 @@ class MapJob:
         if picture:
             from ..report._preview import value_preview
 
-            drawn = value_preview(cube, values, text(quantity_of(self.model)), rows)
+            drawn = value_preview(cube, values, text(quantity_name(self.model)), rows)
             write_png(picture, drawn, cube.files)
         summary = summarise(values)
         return {"values": summary, "unclassified": values.size - summary["count"], "rows": rows}

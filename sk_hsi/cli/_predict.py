@@ -23,7 +23,7 @@ from ._mapping import MapJob
 from ._models import ModelArgument, TrustOption, gives_values, load_predictor
 from ._objects import finds_objects
 from ._output import JsonOption, print_table, say, write_csv
-from ._values import pooled, print_values, quantity_of, summarise, value_table
+from ._values import pooled, print_values, quantity_name, summarise, value_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -191,7 +191,7 @@ def _report_classes(result: dict[str, Any]) -> None:
 
 def _report(model: Any, result: dict[str, Any], as_json: bool, counted: str) -> None:
     if gives_values(model):
-        result["quantity"] = quantity_of(model)
+        result["quantity"] = quantity_name(model)
         for key in ("values", "object_values") if result["objects"] else ("values",):
             result[key] = pooled([one[key] for one in result["done"]])
     if result["done"] and not as_json:

@@ -19,7 +19,7 @@ Summary = dict[str, float]
 MAX_LISTED = 20
 
 
-def quantity_of(model: Any) -> str:
+def quantity_name(model: Any) -> str:
     """Name what a saved regressor predicts."""
     return model.quantity_ or "value"
 
