@@ -20,7 +20,7 @@ def settings():
     pipeline = make_pipeline(hsi.SavitzkyGolay(1, 0), LogisticRegression())
     folds = KFold(2, shuffle=True, random_state=0)
     return {
-        # These two need wavelengths or paired spectra: tests/sensors/test_cameras.py has them.
+        # These need wavelengths or paired spectra; see tests/sensors/test_camera_contract.py.
         "CalibrationTransfer": [],
         "SpectralResampler": [],
         "ComponentSelector": [
