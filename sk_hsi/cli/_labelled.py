@@ -1,13 +1,12 @@
 """The options that say where the labels of cubes are, and the reading of both."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
 
 import typer
 
@@ -16,10 +15,10 @@ import sk_hsi as hsi
 from .._utils._advice import Keyword
 from .._utils._text import first_few
 from ..io._finding import name_of, variable_suffixes
-from ..io._names import name_key, same_names
 from ..io._pairing import Pairing, is_shapes, pair_files
 from ._inputs import asking, open_cube, question_in
 from ._output import advice_as, as_option, one_line, say
+from ._trays import has_class_folders, labelled_objects
 
 if TYPE_CHECKING:
     from ..core import Cube, Pixels
@@ -203,48 +202,6 @@ def _read(
     return found, reason
 
 
-def _has_class_folders(cubes: Sequence["Cube"], known_classes: Collection[str]) -> bool:
-    """Tell whether the cubes lie in several folders, or in one that is named after a class."""
-    from ..io._cube_places import class_folders, place_of
-
-    folders = {name_key(name) for name in class_folders([*map(place_of, cubes)]) if name}
-    return len(folders) > 1 or not folders.isdisjoint(map(name_key, known_classes))
-
-
-def _find_objects(
-    cubes: dict[Path, "Cube"], options: LabelOptions, group: str | None
-) -> tuple[Found, list["Array"] | None]:
-    """Return the cubes that have labelled objects and, given a column, the groups in each."""
-    from ..io._read_labels import eroded
-    from ..objects._labels import find_labelled
-
-    trays = find_labelled(
-        [*cubes.values()],
-        options.sheet,
-        options.column,
-        options.on,
-        options.encoding,
-        group,
-        options.target,
-    )
-    images = [eroded(one, options.erode) if options.erode else one for one in trays.label_images()]
-    used = [n for n, count in enumerate(trays.counts) if count]
-    counts = Counter(filter(None, same_names(trays.texts)))
-    if trays.values is None:
-        listed = first_few((f"{name} ({count:,})" for name, count in sorted(counts.items())), 12)
-    else:
-        values = [trays.values[text] for text in trays.texts if text]
-        listed = f"{min(values):g} to {max(values):g}" if values else "none"
-    say(
-        f"Found {counts.total():,} labelled object(s) in {len(used):,} cube(s). Their "
-        f"{images[0].target}, from {options.sheet or 'the names of the folders'}: {listed}",
-        stderr=True,
-    )
-    paths, groups = list(cubes), trays.group_images(group) if group else None
-    found = {paths[n]: (trays.cubes[n], images[n]) for n in used}
-    return found, groups and [groups[n] for n in used]
-
-
 def _count_labelled(found: Found, ignore: Any, target: "Target") -> dict[Path, int]:
     """Count the pixels that `labelled_pixels` will take as labelled."""
     from ..core._measured import as_values, kind_of_planes
@@ -299,9 +256,9 @@ def _load(
         if options.paths or options.layer or options.variable:
             raise refusal
         opened = {path: opener(path) for path in files}
-        if not options.sheet and not _has_class_folders([*opened.values()], known_classes):
+        if not options.sheet and not has_class_folders([*opened.values()], known_classes):
             raise refusal
-        found, given_groups = _find_objects(opened, options, group_column)
+        found, given_groups = labelled_objects(opened, options, group_column)
     elif group_column:
         raise typer.BadParameter(
             "--group is for a table of spectra, or a --sheet with a row for each file or object."
@@ -331,5 +288,6 @@ def _load(
     # The images of one reading share a list, which may have a file for each of them.
     lists = {id(one.files): one.files for pair in found.values() for one in pair}
     files += chain(*lists.values())
-    quantity = images[0].quantity if X.target == "values" else None
-    return Labelled(X, y, ids, files, from_shapes, from_objects, X.target, quantity)
+    kind = cast("Kind", X.target)
+    quantity = images[0].quantity if kind == "values" else None
+    return Labelled(X, y, ids, files, from_shapes, from_objects, kind, quantity)

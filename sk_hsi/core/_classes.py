@@ -68,23 +68,26 @@ def target_kind(
     ``name`` is the heading of the column, if there is one. NaN counts for nothing.
     """
     check_target(target)
-    y = np.asarray(y).ravel()
-    known = ~pd.isna(y)
-    y = pd.Series(y[known]).infer_objects().to_numpy() if y.dtype.kind == "O" else y[known]
-    if target == "values" and y.size and y.dtype.kind not in "biuf":
-        raise ValueError(f"Values are numbers, but the labels hold text, such as {str(y[0])!r}.")
+    labels = np.asarray(y).ravel()
+    known = ~pd.isna(labels)
+    labels = labels[known]
+    if labels.dtype.kind == "O":
+        labels = pd.Series(labels).infer_objects().to_numpy()
+    if target == "values" and labels.size and labels.dtype.kind not in "biuf":
+        raise ValueError(f"Values are numbers, but these are text, such as {str(labels[0])!r}.")
     if target != "auto":
         return target
-    if y.dtype.kind not in "iuf":
+    if labels.dtype.kind not in "iuf":
         return "classes"
-    if y.dtype.kind == "f" and (y != np.round(y)).any():
+    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
         return "values"
     groups = None if groups is None else np.asarray(groups).ravel()[known]
-    if _look_like_codes(y, groups, str(name or "").casefold()):
+    if _look_like_codes(labels, groups, str(name or "").casefold()):
         return "classes"
+    codes = np.unique(labels)
     raise AmbiguousTargetError(
-        f"The labels{f' in {name!r}' if name else ''} are {len(np.unique(y)):,} different whole "
-        f"numbers, from {y.min():.0f} to {y.max():.0f}. Are they classes or measured values?",
+        f"The labels{f' in {name!r}' if name else ''} are {len(codes):,} different whole numbers, "
+        f"from {codes[0]:.0f} to {codes[-1]:.0f}. Are they classes or measured values?",
         " Say ",
         Keyword("target", "classes"),
         " or ",

@@ -34,8 +34,8 @@ def value_image(raster: Raster, unlabelled: int | None) -> LabelImage:
     stored = raster.data[:][..., 0]
     gain, offset = _scaling(raster)
     values = stored.astype(float) * gain + offset
-    for mark in {raster.nodata, unlabelled} - {None}:
+    for mark in [float(mark) for mark in (raster.nodata, unlabelled) if mark is not None]:
         # As a Python float, the mark is rounded to the precision in which it was stored.
         with np.errstate(over="ignore"):
-            values[stored == float(mark)] = np.nan
+            values[stored == mark] = np.nan
     return LabelImage(values, quantity=next(iter(raster.band_names), None))
