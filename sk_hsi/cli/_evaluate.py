@@ -14,6 +14,7 @@ from ._inputs import (
     LabelColumnOption,
     ResampleOption,
     TableOption,
+    TargetOption,
     VariableOption,
     is_table,
     load_table,
@@ -43,6 +44,7 @@ def evaluate(
     labels: LabelsOption = None,
     unlabelled: UnlabelledOption = None,
     label_column: LabelColumnOption = None,
+    target: TargetOption = "auto",
     group_column: GroupColumnOption = None,
     good: GoodOption = None,
     table: TableOption = None,
@@ -64,6 +66,9 @@ def evaluate(
 
     model = load_predictor(model_file, trust)
     of_values, quantity = gives_values(model), getattr(model, "quantity_", None)
+    predicted = known_target(estimator=model)
+    if target not in ("auto", predicted):
+        raise typer.BadParameter(f"this model predicts {predicted}, so leave out --target.")
     if of_values and good:
         raise typer.BadParameter("--good names classes, but this model predicts values.")
     if is_table(paths) or sheet:
@@ -78,7 +83,7 @@ def evaluate(
         erode,
         unlabelled or (),
         encoding,
-        known_target(estimator=model),
+        predicted,
     )
     if is_table(paths):
         options.refuse_for_table()

@@ -58,12 +58,13 @@ def column_numbers(
         return np.array([number_of[cell] for cell in cells], float)
     if target == "auto" and (len(numbers) < len(texts) or not may_be_values(numbers, name)):
         return None
-    raise AdviceError(
+    problem = (
         f"{place(cells.index(texts[0]))} has {texts[0]!r} for {name!r}, which is not a number. "
-        "Write a number or leave the cell empty. If the column holds classes, say ",
-        Keyword("target", "classes"),
-        ".",
+        "Write a number or leave the cell empty."
     )
+    if target == "values":
+        raise ValueError(problem)
+    raise AdviceError(problem, " If these are classes, say ", Keyword("target", "classes"), ".")
 
 
 def region_values(

@@ -175,6 +175,8 @@ def test_every_keyword_in_advice_has_an_option():
     assert {"ignore", "column", "encoding"} <= names
     for command in ("search", "evaluate"):
         options = {word for parameter in commands[command].params for word in parameter.opts}
+        # A search has no model whose bands a cube could lack.
+        options |= {"--resample"} if command == "search" else set()
         assert {as_option(Keyword(name)) for name in names} <= options
 
 
