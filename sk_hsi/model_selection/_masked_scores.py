@@ -21,13 +21,17 @@ def wrong_labels(truth: Array, labels: Array) -> Array:
 class WrongWhereMasked(FrozenEstimator):
     """A fitted model that is wrong on the masked rows of one table, which may lack those rows.
 
-    A classifier answers with another class than the true one, and a regressor with the mean.
+    A classifier answers with another class than the true one, and a regressor with the mean of
+    ``all_y``. That of ``y`` alone would be no error in a fold that holds one sample.
     """
 
-    def __init__(self, estimator: BaseEstimator, masked: Array, y: ArrayLike) -> None:
+    def __init__(
+        self, estimator: BaseEstimator, masked: Array, y: ArrayLike, all_y: ArrayLike
+    ) -> None:
         super().__init__(estimator)
         self.masked = masked
         self.y = y
+        self.all_y = all_y
 
     def __getattr__(self, name: str) -> Any:
         found = super().__getattr__(name)
@@ -56,7 +60,7 @@ class WrongWhereMasked(FrozenEstimator):
     def _wrong(self, method: str, answers: Array) -> Array:
         y = np.asarray(self.y)
         if is_regressor(self.estimator):
-            return np.broadcast_to(y.mean(axis=0), y[self.masked].shape)
+            return np.broadcast_to(np.asarray(self.all_y).mean(axis=0), y[self.masked].shape)
         if not is_classifier(self.estimator):
             return np.full(np.count_nonzero(self.masked), -1)
         classes, truth = np.asarray(self.estimator.classes_), y.reshape(-1)[self.masked]
@@ -75,7 +79,12 @@ def accuracy_with_masks(model: BaseEstimator, X: Any, y: Array) -> float:
 
 
 def counting_masks(
-    model: BaseEstimator, masked: Array, y: ArrayLike | None = None
+    model: BaseEstimator, masked: Array, y: ArrayLike | None = None, all_y: ArrayLike | None = None
 ) -> BaseEstimator:
-    """Return what to give a scorer in place of a model that masks these rows."""
-    return WrongWhereMasked(model, masked, y) if y is not None and masked.any() else model
+    """Return what to give a scorer in place of a model that masks these rows.
+
+    If the rows are a fold, ``all_y`` is the target of the whole search.
+    """
+    if y is None or not masked.any():
+        return model
+    return WrongWhereMasked(model, masked, y, y if all_y is None else all_y)

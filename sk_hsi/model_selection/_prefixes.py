@@ -237,7 +237,7 @@ def score_stage(job: Job, candidate: Candidate, stage: Stage, split: Split) -> R
             table, _ = take_fold(candidate.estimator, job.X, None, rows, split[0])
         y = [] if job.y is None else [take_rows(job.y, rows)]
         params = check_method_params(job.X, job.score_params, rows)
-        estimator = counting_masks(estimator, masked, *y)
+        estimator = counting_masks(estimator, masked, y[0] if y else None, job.y)
         result[f"{key}_scores"], cause = _try_scorer(job, estimator, table, *y, **params)
         result["score_error"] = result.get("score_error") or cause
         if key == "test":

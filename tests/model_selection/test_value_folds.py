@@ -1,8 +1,10 @@
 """Whole numbers that are values are not folded, capped or selected as classes."""
 
 import numpy as np
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold
+import pytest
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
 
 import sk_hsi as hsi
 
@@ -28,3 +30,22 @@ def test_pixels_tell_splitters_and_steps_that_they_have_values():
     assert with_y == without
     assert hsi.WavelengthSelector(2).fit(X, y).target_ == "values"
     assert hsi.WavelengthSelector(2).fit(np.asarray(X), y).target_ == "classes"
+
+
+class MaskDark(hsi.PixelwiseStep):
+    image_tags = hsi.ImageTags(masks=True)
+
+    def _map(self, X):
+        return X, X.mean(axis=1) < 0.5
+
+
+def test_a_masked_sample_that_is_a_whole_fold_counts_as_an_error():
+    y = np.repeat([0.0, 2.0, 3.0, 7.0], 2)
+    X = hsi.to_pixels(np.repeat(y, 3).reshape(4, 2, 3))
+    model = make_pipeline(MaskDark(), LinearRegression())
+    search = hsi.PipelineSearchCV(
+        model, {}, cv=LeaveOneGroupOut(), scoring="neg_mean_absolute_error"
+    )
+    search.fit(X, y, groups=y)
+    scores = [search.cv_results_[f"split{fold}_test_score"][0] for fold in range(4)]
+    assert scores == pytest.approx([-3, 0, 0, 0], abs=1e-5)
