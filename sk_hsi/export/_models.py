@@ -9,7 +9,8 @@ from ..core._walk import members, prediction_steps
 from ..objects import ObjectMean, ObjectVote, OpenSetClassifier
 from ._classifiers import classify_rows
 from ._graph import Decision, Graph
-from ._steps import apply_steps, require_stock
+from ._regressors import regress_rows
+from ._steps import apply_steps
 
 AVERAGING = (
     "Say which pixels form each object: give the input 'objects' a number from 1 for each row, "
@@ -140,5 +141,4 @@ def regress(graph: Graph, steps: list[BaseEstimator], x: str) -> str:
     x, last = apply_steps(graph, steps[:-1], x), steps[-1]
     if type(last) in (ObjectMean, ObjectVote):
         return _value_per_object(graph, last, x)
-    require_stock(last)
-    return graph.stock(last, x)[0]
+    return regress_rows(graph, last, x)

@@ -59,7 +59,8 @@ def _above_first_band(graph: Graph, x: str) -> str:
     return graph.op("Sub", x, graph.columns(x, [0]))
 
 
-def _snv(graph: Graph, step: SNV, x: str) -> str:
+def snv(graph: Graph, step: BaseEstimator, x: str) -> str:
+    """Add the standard normal variate of spectra that have the bands of a step's input."""
     x = _centred(graph, _above_first_band(graph, x))
     variance = graph.op("Div", graph.squared_lengths(x), float(step.n_features_in_))
     return graph.divide(x, graph.op("Sqrt", variance))
@@ -134,7 +135,7 @@ CONVERTERS: dict[type, Callable[..., str]] = {
     BandSelector: _selection,
     ImportanceSelector: _selection,
     WavelengthSelector: _bands_or_filters,
-    SNV: _snv,
+    SNV: snv,
     MSC: _msc,
     EMSC: _emsc,
     Absorbance: _absorbance,

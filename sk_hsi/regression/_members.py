@@ -1,4 +1,4 @@
-"""The models that `SpectralRegressor` averages: four kinds on each pretreatment of the spectra."""
+"""The models that `SpectralRegressor` averages: three kinds on each pretreatment of the spectra."""
 
 from typing import Any
 
@@ -10,16 +10,16 @@ from ..core._spectrum import Runs
 from ..preprocessing._savgol import savgol_matrix
 from ..preprocessing._scatter import snv
 from ._pls import fit_pls
-from ._ridge import matern_kernels, tuned_ridge
+from ._ridge import matern_kernel, tuned_ridge
 
 MAX_COMPONENTS = 25
 # The distance of a typical spectrum from the mean, in lengths of the kernel. So wide a kernel
 # bends the fit gently, and goes on in a straight line beyond the training spectra.
 RADIUS = 0.25
-KINDS = ("pls", "ridge", "matern 3/2", "matern 5/2")
+KINDS = ("pls", "ridge", "kernel")
 
 # A pretreatment ("deriv", "window", "snv") and the models on it. Each model is a column of
-# "linear", "rough" or "smooth", the last two being weights of the kernels with "centres".
+# "linear", which weighs the bands, or of "kernel", which weighs the kernels with the "centres".
 View = dict[str, Any]
 
 
@@ -67,15 +67,14 @@ def fit_view(
     scale = np.divide(RADIUS, spread * np.sqrt(varies.sum()), np.zeros_like(mean), where=varies)
     coefficients, pls_held_out = zip(*(_tuned_pls(X * varies, y, folds) for y in Y.T), strict=True)
     X *= scale
-    kernels = (X @ X[centres].T, *matern_kernels(X, X[centres]))
+    kernels = (X @ X[centres].T, matern_kernel(X, X[centres]))
     weights, held_out = zip(*(tuned_ridge(one, centres, Y, folds) for one in kernels), strict=True)
     fitted = {
         "mean": mean,
         "scale": scale,
         "centres": X[centres],
         "linear": np.column_stack([*coefficients, (X[centres] * scale).T @ weights[0]]),
-        "rough": weights[1],
-        "smooth": weights[2],
+        "kernel": weights[1],
         "offsets": np.r_[np.zeros(Y.shape[1]), np.hstack(weights).sum(axis=0)],
     }
     return view | fitted, np.column_stack([*pls_held_out, *held_out])
@@ -83,13 +82,11 @@ def fit_view(
 
 def keep_models(view: View, kept: Array) -> View:
     """Return a view with only the marked models, and without centres if none needs them."""
-    half = view["linear"].shape[1]
-    linear, (rough, smooth) = kept[:half], np.split(kept[half:], 2)
+    linear, kernel = np.split(kept, [view["linear"].shape[1]])
     return view | {
-        "centres": view["centres"] if kept[half:].any() else None,
+        "centres": view["centres"] if kernel.any() else None,
         "linear": view["linear"][:, linear],
-        "rough": view["rough"][:, rough],
-        "smooth": view["smooth"][:, smooth],
+        "kernel": view["kernel"][:, kernel],
         "offsets": view["offsets"][kept],
     }
 
@@ -99,6 +96,5 @@ def predict_view(view: View, X: Array, runs: Runs) -> Array:
     X = _pretreat(X, view, runs) - view["mean"]
     columns = [X @ view["linear"]]
     if view["centres"] is not None:
-        rough, smooth = matern_kernels(X * view["scale"], view["centres"])
-        columns += [rough @ view["rough"], smooth @ view["smooth"]]
+        columns.append(matern_kernel(X * view["scale"], view["centres"]) @ view["kernel"])
     return np.hstack(columns) + view["offsets"]

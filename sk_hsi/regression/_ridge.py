@@ -8,18 +8,16 @@ from ..core._blocks import Array
 STRENGTHS = 10.0 ** np.arange(-10, 1)
 
 
-def matern_kernels(X: Array, centres: Array) -> tuple[Array, Array]:
-    """Return the Matérn kernels of smoothness 3/2 and 5/2 between rows and centres."""
-    squares = X @ (-2 * centres.T)
+def matern_kernel(X: Array, centres: Array) -> Array:
+    """Return ``(1 + d) * exp(-d)`` of the distances between rows and centres (Matérn 3/2)."""
+    squares = (-2 * X) @ centres.T
     squares += np.einsum("ij,ij->i", X, X)[:, None]
     squares += np.einsum("ij,ij->i", centres, centres)
-    distances = np.sqrt(np.abs(squares, out=squares))
+    # Rounding can take the square of a tiny distance below zero.
+    distances = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = np.exp(-distances)
     distances += 1
-    rough = np.multiply(distances, decay, out=distances)
-    squares *= decay
-    squares *= 1 / 3
-    return rough, np.add(squares, rough, out=squares)
+    return np.multiply(distances, decay, out=decay)
 
 
 def _on_every_row(kernel: Array, Y: Array, folds: list[Array]) -> tuple[Array, Array]:

@@ -24,6 +24,13 @@ MAX_ROWS = 8000
 KERNEL_VIEWS = 3
 
 
+def _sample_of_every_group(groups: Array, random: np.random.RandomState) -> Array:
+    """Return at most `MAX_ROWS` rows, taken from the groups in turn so that small ones stay."""
+    order = random.permutation(len(groups))
+    turns = pd.Series(order).groupby(groups[order]).cumcount().to_numpy()
+    return np.sort(order[np.argsort(turns, kind="stable")[:MAX_ROWS]])
+
+
 def _from_roots(values: Array, is_root: Array, origin: Array) -> Array:
     return np.where(is_root, origin + np.maximum(values, 0) ** 2, values)
 
@@ -38,7 +45,7 @@ def _with_few_kernels(errors: Array, groups: Array, is_kernel: Array, views: Arr
 class SpectralRegressor(Regressor):
     """Predict a quantity from a spectrum, with no settings to tune, and give an interval.
 
-    It fits partial least squares, ridge and two kernel ridge regressions, to the values and to
+    It fits partial least squares, ridge and kernel ridge regression, to the values and to
     their square roots, on seven pretreatments of the spectra. Each is tuned on grouped folds, and
     the prediction is their average, weighted by how their held-out errors cancel.
 
@@ -131,7 +138,8 @@ class SpectralRegressor(Regressor):
         view, kind, root, target = np.indices((len(views), len(KINDS), 2, n_targets)).reshape(4, -1)
         errors = _from_roots(held_out, root == 1, self.origins_[target]) - Y[:, target]
         errors = errors.reshape(len(Y), -1, n_targets).transpose(2, 0, 1)
-        allowed = _with_few_kernels(errors, groups, kind[target == 0] >= 2, view[target == 0])
+        is_kernel = kind[target == 0] == KINDS.index("kernel")
+        allowed = _with_few_kernels(errors, groups, is_kernel, view[target == 0])
         weights = np.zeros((len(allowed), n_targets))
         weights[allowed] = np.transpose([stacking_weights(e[:, allowed], groups) for e in errors])
         measured = [held_out_errors(one[:, allowed], groups, folds) for one in errors]
@@ -198,10 +206,3 @@ class SpectralRegressor(Regressor):
         sizes = np.array([np.interp(coverage, LEVELS, one) for one in self.error_quantiles_])
         margins = scales * (widening * sizes).astype(scales.dtype)
         return np.stack([self._shaped_as_y(values + sign * margins) for sign in (-1, 1)], axis=-1)
-
-
-def _sample_of_every_group(groups: Array, random: np.random.RandomState) -> Array:
-    """Return at most `MAX_ROWS` rows, taken from the groups in turn so that small ones stay."""
-    order = random.permutation(len(groups))
-    turns = pd.Series(order).groupby(groups[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(turns, kind="stable")[:MAX_ROWS]])

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from ..core._blocks import Array
 
 # The pull towards equal weights is as strong as the evidence of this many independent rows.
-PRIOR_ROWS = 30
+PRIOR_ROWS = 10
 # The weights of the models are made to sum to 1 by an equation that counts this much.
 SUM_WEIGHT = 100
 # The levels at which the distribution of the errors is kept.

@@ -68,6 +68,8 @@ def assert_same(model, path, X):
     [
         hsi.SNV(),
         hsi.MSC(),
+        hsi.EMSC(),
+        hsi.Absorbance(0.3),
         hsi.SavitzkyGolay(7, deriv=1),
         hsi.BandSelector(exclude=(600, 700)),
         hsi.SpectralIndex(["ndvi", "sr", "gndvi"]),
@@ -139,7 +141,15 @@ def test_network(path):
     assert_same(model, path, table(scene(1)[0]))
 
 
-@pytest.mark.parametrize("regressor", [Ridge(), PLSRegression(3)])
+def test_the_default_regressor_with_two_targets(path):
+    X, new = table(scene(0)[0])[:80], table(scene(1)[0])
+    model = hsi.SpectralRegressor().fit(X, np.c_[X[:, 3] ** 2, np.sin(9 * X[:, 7])])
+    assert set(model.members_["kind"]) == {"pls", "ridge", "kernel"}
+    hsi.export_onnx(model, path)
+    np.testing.assert_allclose(run(path, new)[0], model.predict(new), atol=1e-5)
+
+
+@pytest.mark.parametrize("regressor", [Ridge(), PLSRegression(3), hsi.PLSRegressor()])
 def test_regressors(regressor, path):
     X = table(scene(0)[0])
     model = make_pipeline(hsi.SNV(), regressor).fit(X, X[:, 3] * 2.0)
