@@ -7,40 +7,42 @@ from ..core._blocks import Array
 
 
 @kernel
-def _root(parents: Array, pixel: int) -> int:
-    while parents[pixel] != pixel:
-        parents[pixel] = parents[parents[pixel]]
-        pixel = parents[pixel]
-    return pixel
+def _join_patches(order: Array, width: int, roots: Array, parents: Array, sizes: Array) -> None:
+    """Build the tree of an image's patches by union and find, as in Berger et al., ICIP 2007."""
+    for pixel in order:
+        roots[pixel] = parents[pixel] = pixel
+        for near in range(9):
+            root = pixel + (near // 3 - 1) * width + near % 3 - 1
+            if roots[root] < 0:
+                continue
+            while roots[root] != root:
+                roots[root] = roots[roots[root]]
+                root = roots[root]
+            if root != pixel:
+                roots[root] = parents[root] = pixel
+                sizes[pixel] += sizes[root]
 
 
 @kernel
-def _add_top_hats(
-    values: Array, order: Array, width: int, areas: Array, sign: float, out: Array
-) -> None:
-    """Add to ``out`` the height of each pixel above the image's opening with each area.
+def _flatten(order: Array, parents: Array, sizes: Array, area: int, values: Array) -> None:
+    """Lower each patch of at most ``area`` pixels to the level around it."""
+    for i in range(len(order) - 1, -1, -1):
+        if sizes[order[i]] <= area:
+            values[order[i]] = values[parents[order[i]]]
+
+
+def _top_hats(values: Array, order: Array, width: int, areas: Array) -> Array:
+    """Return the height of each pixel above the image's opening with each area.
 
     ``values`` is a flat image with a frame, and ``order`` lists its usable pixels from the highest
-    down. The tree of patches is built as in Berger et al., ICIP 2007.
+    down. The arrays are made here, which shortens the kernels' compilation.
     """
-    roots = np.full(len(values), -1, np.int32)
-    parents, sizes = np.empty(len(values), np.int32), np.ones(len(values), np.int32)
-    for pixel in order:
-        roots[pixel] = parents[pixel] = pixel
-        for line in (pixel - width, pixel, pixel + width):
-            for neighbour in range(line - 1, line + 2):
-                if roots[neighbour] < 0:
-                    continue
-                root = _root(roots, neighbour)
-                if root != pixel:
-                    roots[root] = parents[root] = pixel
-                    sizes[pixel] += sizes[root]
-    opened = values.copy()
-    for k in range(len(areas)):
-        for pixel in order[::-1]:
-            is_small = sizes[pixel] <= areas[k]
-            opened[pixel] = opened[parents[pixel]] if is_small else values[pixel]
-            out[k, pixel] += sign * (values[pixel] - opened[pixel])
+    roots, parents, sizes = (np.full(len(values), fill, np.int32) for fill in (-1, -1, 1))
+    _join_patches(order, width, roots, parents, sizes)
+    opened = np.tile(values, (len(areas), 1))
+    for area, plane in zip(areas.tolist(), opened, strict=True):
+        _flatten(order, parents, sizes, area, plane)
+    return values - opened
 
 
 def area_contrast(image: Array, usable: Array, areas: Array, dark: bool = True) -> Array:
@@ -52,8 +54,8 @@ def area_contrast(image: Array, usable: Array, areas: Array, dark: bool = True) 
     framed = np.pad(image.astype(float), 1)
     values, width = framed.ravel(), framed.shape[1]
     inside = np.flatnonzero(np.pad(usable, 1))
-    rising, out = inside[np.argsort(values[inside])], np.zeros((len(areas), len(values)))
-    _add_top_hats(values, rising[::-1].copy(), width, areas, 1.0, out)
+    rising = inside[np.argsort(values[inside])]
+    out = _top_hats(values, rising[::-1].copy(), width, areas)
     if dark:
-        _add_top_hats(-values, rising, width, areas, -1.0, out)
+        out -= _top_hats(-values, rising, width, areas)
     return out.reshape(-1, *framed.shape)[:, 1:-1, 1:-1]

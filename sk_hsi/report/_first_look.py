@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,8 @@ def first_look(cube: Cube) -> FirstLook:
     if step > 1:
         lines = [cube.read(i, i + 1)[:, ::step].copy() for i in range(0, rows, step)]
         cube = cube.with_data(np.concatenate(lines))
-    X = to_pixels(cube)
+    # The detector meets only the scene that it is fitted on, and the check is slow to compile.
+    X = replace(to_pixels(cube), check_input=False)
     detector = AnomalyDetector().fit(X[sample_rows(len(X), FIT_ROWS)])
     anomalies, clusters = np.full(cube.shape[:2], np.nan), np.zeros(cube.shape[:2], int)
     anomalies[X.row, X.col] = -detector.score_samples(X)
