@@ -172,7 +172,8 @@ def holdout_search(
     check_consistent_length(X, y, groups)
     if target == "auto" and isinstance(X, Pixels):
         target = X.target or target
-    values = target_kind(y, target, groups_of(X, groups)) == "values"
+    target = target_kind(y, target, groups_of(X, groups))
+    values = target == "values"
     y = column_or_1d(y, dtype=float) if values else require_classes(y)
     labelled = np.flatnonzero(~pd.isna(y))
     if len(labelled) < len(y):
@@ -206,7 +207,7 @@ def holdout_search(
     ).run(space, found)
 
     def trained(model: Pipeline, rows: Array) -> Pipeline:
-        rows = rows if limit is None else cap_rows([rows], X, y, groups, limit)[0]
+        rows = rows if limit is None else cap_rows([rows], X, y, groups, limit, target)[0]
         params = group_params(model, groups[rows])
         return fit_model(clone(model), take_rows(X, rows), y[rows], **params)
 

@@ -63,7 +63,9 @@ def search_folds(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         if n_folds > 1:
-            splitter = group_k_fold(y, n_folds, shuffle=True, random_state=seed)
+            splitter = group_k_fold(
+                y, n_folds, "values" if y is None else "classes", shuffle=True, random_state=seed
+            )
             folds = _usable_folds(X, y, splitter.split(groups, y, groups), buffer)
         if len(folds) > 1:
             return folds, WHOLE_GROUPS

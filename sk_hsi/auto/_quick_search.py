@@ -73,7 +73,7 @@ class QuickSearchCV(PipelineSearchCV):
             for sides in zip(*self.cv, strict=True)
         )
         if (limit := group_limit(max_per_group, groups)) is not None:
-            trains = cap_rows(trains, X, y, groups, limit)
+            trains = cap_rows(trains, X, y, groups, limit, "classes")
         self.sampling_.append(
             f"The candidates were ranked in {len(X.images):,} parts of the images, which hold "
             f"{len(rows):,} labelled pixels."
