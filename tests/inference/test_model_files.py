@@ -11,7 +11,7 @@ from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
@@ -56,9 +56,10 @@ def small():
 def test_a_loaded_model_makes_the_same_map(estimator, potatoes, potato_pixels, path, monkeypatch):
     X, y, _ = potato_pixels
     is_detector = isinstance(estimator, hsi.AnomalyDetector | hsi.TargetDetector)
-    is_last = is_detector or is_classifier(estimator)
+    is_last = is_detector or is_classifier(estimator) or is_regressor(estimator)
     model = clone(estimator if is_last else make_pipeline(estimator, GaussianNB()))
-    hsi.save_model(model.fit(X, np.array(list("_abcd"))[y]), path)
+    target = y / 2 if is_regressor(estimator) else np.array(list("_abcd"))[y]
+    hsi.save_model(model.fit(X, target), path)
     monkeypatch.setattr(pickle, "load", None)
     monkeypatch.setattr(pickle, "loads", None)
     loaded, cube = hsi.load_model(path), potatoes.cubes[1]
