@@ -64,6 +64,8 @@ def blank_output(model: BaseEstimator, method: str, n_bands: int) -> Array:
     last = steps[-1]
     if method == "transform" and hasattr(last, "get_feature_names_out"):
         return np.empty((0, len(last.get_feature_names_out())), np.float32)
+    if get_tags(last).estimator_type == "outlier_detector":
+        return np.empty(0, np.float32)
     if image_tags(last).needs_image:
         return np.empty((0, evidence_width(last)), np.float32)
     return np.asarray(getattr(last, method)(np.ones((1, last.n_features_in_))))[:0]

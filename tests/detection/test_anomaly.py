@@ -89,3 +89,10 @@ def test_a_spatial_model_refuses_a_table():
     X = hsi.to_pixels(two_fields()[0])
     with pytest.raises(ValueError, match=r"Pass Pixels .* spatial=False"):
         hsi.AnomalyDetector().fit(X).score_samples(np.asarray(X))
+
+
+def test_a_cube_with_no_data_gets_an_empty_map():
+    cube = np.random.default_rng(0).normal(size=(12, 12, 6))
+    model = hsi.AnomalyDetector().fit(hsi.to_pixels(cube))
+    assert np.isnan(hsi.predict_map(model, cube * np.nan, method="score_samples")).all()
+    assert hsi.predict_map(model, cube * np.nan).shape == (12, 12)
