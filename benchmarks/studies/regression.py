@@ -35,11 +35,11 @@ def corn_tables():
 
 
 def tuned_pls(X, y, groups):
-    """Return the best of PLS on the spectra or a derivative of them, with SNV first or not."""
+    """Return the best of PLS on the spectra or a derivative of them, followed by SNV or not."""
     models = []
     for scatter in ([], [hsi.SNV()]):
         for deriv in range(3):
-            steps = [*scatter, *([hsi.SavitzkyGolay(deriv=deriv)] if deriv else [])]
+            steps = [*([hsi.SavitzkyGolay(deriv=deriv)] if deriv else []), *scatter]
             model = make_pipeline(*steps, hsi.PLSRegressor())
             models.append(model.fit(X, y, plsregressor__groups=groups))
     return min(models, key=lambda model: model[-1].rmsecv_.min())

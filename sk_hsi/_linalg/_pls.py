@@ -43,7 +43,7 @@ def partial_least_squares(
         np.sqrt(y_variances, out=y_scale, where=y_variances > 0)
     xx, xy = xx / np.outer(x_scale, x_scale), xy / np.outer(x_scale, y_scale)
     with take_threads():
-        rotations, targets, _ = extract_components(
+        rotations, targets, *_ = extract_components(
             lambda vectors: vectors @ xx, np.diag(xx)[None], xy[None], n_components
         )
     found = rotations[0].any(axis=1)
@@ -52,33 +52,38 @@ def partial_least_squares(
 
 def extract_components(
     covariance_times: Callable[[Array], Array], variances: Array, xy: Array, n_components: int
-) -> tuple[Array, Array, Array]:
-    """Return the rotations, target loadings and weights of several fits, deflating ``xy`` in place.
+) -> tuple[Array, Array, Array, Array]:
+    """Return the rotations, target loadings, weights and explained variances of several fits.
 
     Every array has the fits on its first axis, so that folds share each pass over the data.
     ``covariance_times`` multiplies one vector for each fit by that fit's covariance of the bands.
-    Once a fit can explain no more, its components are zeros.
+    Once a fit can explain no more, its components are zeros. ``xy`` is deflated in place.
     """
     n_fits, n_bands, n_targets = xy.shape
     floor, running = 1e-24 * (xy**2).sum(axis=(1, 2)), np.ones(n_fits, bool)
     rotations, loadings, weights = np.zeros((3, n_fits, n_components, n_bands))
     targets = np.zeros((n_fits, n_components, n_targets))
+    score_variances = np.zeros((n_fits, n_components))
     for k in range(n_components):
-        strengths, directions = np.linalg.eigh(xy.swapaxes(1, 2) @ xy)
-        weight = (xy @ directions[..., -1:])[..., 0]
-        lengths = np.linalg.norm(weight, axis=1, keepdims=True)
-        weight *= fix_signs(weight) / np.where(lengths > 0, lengths, 1)
-        overlaps = weight[:, None] @ loadings[:, :k].swapaxes(1, 2)
-        rotation = weight - (overlaps @ rotations[:, :k])[:, 0]
+        if n_targets == 1:
+            weight = xy[..., 0]
+        else:
+            weight = (xy @ np.linalg.eigh(xy.swapaxes(1, 2) @ xy)[1][..., -1:])[..., 0]
+        strength = np.vecdot(weight, weight)
+        running &= strength > floor
+        weight = weight / np.sqrt(np.where(running, strength, np.inf))[:, None]
+        overlaps = np.vecdot(loadings[:, :k], weight[:, None])
+        rotation = weight - (overlaps[:, None] @ rotations[:, :k])[:, 0]
         covariances = covariance_times(rotation)
-        variance = (rotation * covariances).sum(axis=1)
-        running &= strengths[:, -1] > floor
-        running &= variance > 1e-12 * (variances * rotation**2).sum(axis=1)
+        variance = np.vecdot(rotation, covariances)
+        running &= variance > 1e-12 * np.vecdot(variances, rotation**2)
         if not running.any():
             break
-        variance = np.where(running, variance, np.inf)[:, None]
-        weights[running, k], rotations[running, k] = weight[running], rotation[running]
-        loadings[:, k] = covariances / variance
-        targets[:, k] = (rotation[:, None] @ xy)[:, 0] / variance
+        weights[:, k], rotations[:, k] = weight, rotation * running[:, None]
+        score_variances[:, k], divisor = variance, np.where(running, variance, np.inf)[:, None]
+        loadings[:, k] = covariances / divisor
+        targets[:, k] = (rotation[:, None] @ xy)[:, 0] / divisor
         xy -= covariances[..., None] * targets[:, None, k]
-    return rotations, targets, weights
+    signs = fix_signs(weights.reshape(-1, n_bands)).reshape(n_fits, n_components, 1)
+    explained = score_variances * (targets**2).sum(axis=2)
+    return rotations * signs, targets * signs, weights * signs, explained

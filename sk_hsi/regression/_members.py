@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._linalg._pls_folds import held_out_predictions
+from .._linalg._pls_folds import pls_with_folds
 from ..core._blocks import Array, map_rows
 from ..core._spectrum import Runs
 from ..preprocessing._savgol import savgol_matrix
 from ..preprocessing._scatter import snv
-from ._pls import fit_pls
 from ._ridge import matern_kernel, tuned_ridge
 
 MAX_COMPONENTS = 25
@@ -48,9 +47,10 @@ def _pretreat(X: Array, view: View, runs: Runs) -> Array:
 
 
 def _tuned_pls(X: Array, y: Array, folds: Array) -> tuple[Array, Array]:
-    held_out = held_out_predictions(X, y[:, None], folds, min(MAX_COMPONENTS, *X.shape))[..., 0]
+    fit = pls_with_folds(X, y[:, None], folds, min(MAX_COMPONENTS, *X.shape))
+    held_out = fit.held_out[..., 0]
     best = int(((held_out - y[:, None]) ** 2).sum(axis=0).argmin())
-    return fit_pls(X, y[:, None], best + 1, scale=False)[0].coefficients[0], held_out[:, best]
+    return fit.latent.first(best + 1).coefficients[0], held_out[:, best]
 
 
 def fit_view(

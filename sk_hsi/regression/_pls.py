@@ -6,52 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._linalg._covariance import Covariance, mean_spectrum
 from .._linalg._linear import project
-from .._linalg._pls import LatentVariables, extract_components
-from .._linalg._pls_folds import TALL, held_out_predictions
-from .._utils._threads import take_threads
-from ..core._blocks import Array, sum_blocks
+from .._linalg._pls_folds import pls_with_folds
+from ..core._blocks import Array
 from ..core._sklearn import Interval, StrOptions, fit_context
 from ._base import Regressor, fold_numbers
-
-
-def fit_pls(X: Array, Y: Array, n_components: int, scale: bool) -> tuple[LatentVariables, Array]:
-    """Return the components, and the importance of each band in them (VIP)."""
-    n_rows, n_bands = X.shape
-    if n_rows > TALL * n_bands:
-        xx = Covariance(n_bands).add(X).matrix
-        variances = np.diag(xx)
-        deviations, mean = Y - Y.mean(axis=0), mean_spectrum(X)
-        xy = sum_blocks(lambda rows: deviations[rows].T @ (X[rows] - mean), n_rows, 1024)
-        factors = [xx]
-    else:
-        centred = (X - mean_spectrum(X)) / np.sqrt(n_rows - 1)
-        variances = np.einsum("ij,ij->j", centred, centred)
-        xy = (Y - Y.mean(axis=0)).T @ centred * np.sqrt(n_rows - 1)
-        factors = [centred.T, centred]
-    if not np.isfinite(variances).all():
-        raise ValueError("The covariance of X overflows. Scale the data.")
-    x_scale, y_scale = np.ones(n_bands), np.ones(Y.shape[1])
-    if scale:
-        np.sqrt(variances, out=x_scale, where=np.ptp(X, axis=0) > 0)
-        np.copyto(y_scale, Y.std(axis=0, ddof=1), where=np.ptp(Y, axis=0) > 0)
-
-    def covariance_times(vectors: Array) -> Array:
-        vectors = vectors / x_scale
-        for factor in factors:
-            vectors = vectors @ factor
-        return vectors / x_scale
-
-    xy = xy.T / np.outer(x_scale, y_scale) / (n_rows - 1)
-    with take_threads():
-        found = extract_components(
-            covariance_times, variances[None] / x_scale**2, xy[None], n_components
-        )
-        rotations, targets, weights = (part[0, found[0][0].any(axis=1)] for part in found)
-        explained = (covariance_times(rotations) * rotations).sum(axis=1) * (targets**2).sum(axis=1)
-    vip = np.sqrt(n_bands * explained @ weights**2 / (explained.sum() or 1))
-    return LatentVariables(rotations / x_scale, targets * y_scale), vip
 
 
 class PLSRegressor(Regressor):
@@ -147,19 +106,25 @@ class PLSRegressor(Regressor):
         """
         X, Y, groups = self._training_data(X, y, groups)
         if isinstance(self.n_components, str):
-            n_components = self._choose_count(X, Y, fold_numbers(groups, self.cv))
+            most = min(self.max_components, X.shape[1], len(X) - 1)
+            fit = pls_with_folds(X, Y, fold_numbers(groups, self.cv), most, self.scale)
+            n_components = self._choose_count(fit.held_out, Y)
         elif (n_components := self.n_components) > X.shape[1]:
             raise ValueError(f"n_components={n_components}, but X has only {X.shape[1]} bands.")
-        latent, self.vip_ = fit_pls(X, Y, n_components, self.scale)
-        self.mean_, self.intercept_ = mean_spectrum(X), Y.mean(axis=0)
+        else:
+            fit = pls_with_folds(X, Y, None, n_components, self.scale)
+        latent = fit.latent.first(n_components)
+        self.mean_, self.intercept_, self.vip_ = (
+            fit.mean.copy(),
+            Y.mean(axis=0),
+            fit.vip(n_components),
+        )
         self.n_components_, self.x_rotations_ = len(latent.rotations), latent.rotations.T
         self.coef_ = latent.coefficients
         return self
 
-    def _choose_count(self, X: Array, Y: Array, folds: Array) -> int:
-        most = min(self.max_components, X.shape[1], len(X) - 1)
-        errors = held_out_predictions(X, Y, folds, most, self.scale) - Y[:, None]
-        squares = (errors**2).mean(axis=0)
+    def _choose_count(self, held_out: Array, Y: Array) -> int:
+        squares = ((held_out - Y[:, None]) ** 2).mean(axis=0)
         self.rmsecv_ = self._shaped_as_y(np.sqrt(squares))
         variances = Y.var(axis=0)
         return int((squares / np.where(variances > 0, variances, 1)).sum(axis=1).argmin()) + 1
