@@ -69,6 +69,12 @@ class RegressionReport:
     radius: int | None = None
     decides_by_object: bool = False
 
+    def __post_init__(self) -> None:
+        # Objects are compared with the same mean as their rows.
+        if self.by_object and self.training_mean:
+            by_object = replace(self.by_object, training_mean=self.training_mean.by_object)
+            object.__setattr__(self, "by_object", by_object)
+
     @property
     def headline(self) -> "RegressionReport":
         """The report that leads: that of the objects for a model of objects, or else this one."""
@@ -77,7 +83,6 @@ class RegressionReport:
         return replace(
             self.by_object,
             coordinates=self.coordinates and self.coordinates.by_object,
-            training_mean=self.training_mean and self.training_mean.by_object,
             overlap=self.overlap,
             radius=self.radius,
         )

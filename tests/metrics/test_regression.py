@@ -109,3 +109,8 @@ def test_coordinates_take_the_mean_of_other_images():
     y = np.array([1, 10, 2, 20, 0, 0.5])
     report = hsi.cross_val_report(Ridge(), X, y, cv=[(X.image < 2, X.image == 2)])
     assert report.coordinates.predicted.tolist() == [1.5, 15]
+
+
+def test_objects_are_compared_with_the_training_mean_too():
+    report = hsi.regression_report([9] * 4, [8] * 4, objects=[1, 1, 2, 2], training_mean=7)
+    assert report.by_object.rmsep_of_mean == report.to_dict()["by_object"]["rmsep_of_mean"] == 2
