@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils._files import PathLike, atomic_write
 from ..core._blocks import Array
 from ..core._pixels import Pixels
+from ..core._routing import last_step_groups
 from ..core._sklearn import take_rows
 from ..core._walk import is_skipped
 from ..inference._model import winner
@@ -229,6 +230,8 @@ def write_report(
             scenes=[draw_scene(model, X, y, number, key) for number in shown],
             n_images=len(X.touched_images()) if images else 0,
             source=source_of(estimator),
+            # Pixels carry their groups, and a table does not.
+            group_params=[] if images else list(last_step_groups(estimator, np.empty(0))),
             facts=data_facts(X, y, of_values),
             seeds=seeds(search, estimator, seed),
             versions=versions(),

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 
 import sk_hsi as hsi
 from sk_hsi.report._board import Board
@@ -95,3 +96,12 @@ def test_the_display_draws_rows_and_their_groups():
     assert (rows, groups) == ([[1, 0], [1, 3], [5, 5], [5, 7]], [[1, 1.5], [5, 6]])
     assert axes.get_xlim() == axes.get_ylim()
     assert axes.get_ylabel() == r"Predicted \$fat\$"
+
+
+def test_the_page_says_how_to_give_the_groups_of_a_table(images, tmp_path):
+    X, y, groups = np.asarray(images[0]), images[1], images[0].image
+    model = make_pipeline(hsi.PLSRegressor(max_components=3))
+    search = hsi.PipelineSearchCV(model, {}, scoring=RMSEP, cv=2).fit(X, y, groups=groups)
+    page = hsi.write_report(tmp_path / "r.html", search, X, y).read_text(encoding="utf-8")
+    model.fit(X, y, **{re.search(r"<code>(\w+)=groups</code>", page)[1]: groups})
+    assert model[-1].rmsecv_ == pytest.approx(search.best_estimator_[-1].rmsecv_)
