@@ -109,7 +109,10 @@ class SpectralRegressor(Regressor):
         -------
         self
         """
-        X, Y, groups = self._training_data(X, y, groups)
+        self._fit(*self._training_data(X, y, groups))
+        return self
+
+    def _fit(self, X: Array, Y: Array, groups: Array) -> None:
         random = check_random_state(self.random_state)
         rows = _sample_of_every_group(groups, random)
         X, Y, groups = X[rows].astype(float, order="C"), Y[rows], pd.factorize(groups[rows])[0]
@@ -128,7 +131,6 @@ class SpectralRegressor(Regressor):
         offsets = np.tile(levels, len(KINDS))
         views = [view | {"offsets": view["offsets"] + offsets} for view, _ in fits]
         self._stack(views, np.hstack([own + offsets for _, own in fits]), Y, groups, folds)
-        return self
 
     def _stack(
         self, views: list[View], held_out: Array, Y: Array, groups: Array, folds: Array
