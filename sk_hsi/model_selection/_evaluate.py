@@ -142,9 +142,25 @@ def cross_val_report(
     y = as_values(y, "y") if of_values else y
     splits = _labelled_splits(cv, X, y, groups, of_values)
     y = y if of_values else require_classes(y)
-    names = {} if of_values else class_names or legend_for(X, y).names
     if isinstance(X, Pixels):
         check_image_is_kept(estimator)
+    estimators = [estimator] * len(splits)
+    return report_on_folds(estimators, X, y, splits, groups, class_names, n_jobs, radius)
+
+
+def report_on_folds(
+    estimators: list[Any],
+    X: Any,
+    y: Array,
+    splits: list[Split],
+    groups: Any,
+    class_names: Mapping[Any, str] | None,
+    n_jobs: int | None = None,
+    radius: int = 3,
+) -> AccuracyReport | RegressionReport:
+    """Do as `cross_val_report`, with checked arguments and an estimator for each fold."""
+    of_values = is_regressor(estimators[0])
+    names = {} if of_values else class_names or legend_for(X, y).names
     groups, sizes = several_groups(X, groups), [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
@@ -173,7 +189,8 @@ def cross_val_report(
         beside["coordinates"] = report(nearest)
         overlaps = [neighbour_overlap(X, *split, radius) for split in splits]
         beside |= {"overlap": float(np.average(overlaps, weights=sizes)), "radius": int(radius)}
-    jobs = (delayed(_test_fold)(clone(estimator), X, y, groups, split) for split in splits)
+    pairs = zip(estimators, splits, strict=True)
+    jobs = (delayed(_test_fold)(clone(model), X, y, groups, split) for model, split in pairs)
     guesses, masks, unlearned, unknown, by_object = zip(*Parallel(n_jobs)(jobs), strict=True)
     if not of_values:
         names = all_names(y, {**unknown[0], **names})
