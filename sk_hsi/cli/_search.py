@@ -1,15 +1,13 @@
 """``sk-hsi search``: from labelled files to a model, a leaderboard and a report."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import typer
 
 import sk_hsi as hsi
 
-from .._utils._files import check_outputs, check_writable, write_together
 from ._inputs import (
     CheckOption,
     EncodingOption,
@@ -36,30 +34,8 @@ from ._labelled import (
     UnlabelledOption,
     load_labelled,
 )
-from ._output import JsonOption, accuracy_lines, print_json, print_table, say, write_csv
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ..core._classes import Kind
-
-OUTPUTS = {"model": "model.skhsi", "leaderboard": "leaderboard.csv", "report": "report.html"}
-N_PRINTED = 15
-
-
-class Data(NamedTuple):
-    """Labelled spectra, the legend of their classes, and the files that they came from."""
-
-    X: Any
-    y: Any
-    groups: Any
-    class_names: dict[Any, str]
-    colours: dict[Any, Any]
-    files: list[Path]
-    quantity: str | None
-    # As for holdout_search.
-    target: "Kind"
-    objects: str = "auto"
+from ._output import JsonOption, print_json
+from ._search_results import Data, output_paths, print_outcome, save_outcome
 
 
 def _images(found: Labelled) -> Data:
@@ -111,37 +87,6 @@ def _good_classes(good: list[str], data: Data) -> list[Any]:
     if data.target == "values":
         raise typer.BadParameter("--good names a class, but the labels are values.")
     return good_labels(good, all_names(data.y, data.class_names))
-
-
-def _prepare(folder: Path, inputs: list[Path]) -> dict[str, Path]:
-    """Name the outputs, and refuse now what would otherwise fail after the search."""
-    paths = {what: folder / name for what, name in OUTPUTS.items()}
-    check_outputs(paths.values(), inputs)
-    # A checkpoint may not exist yet.
-    if both := {path.resolve() for path in paths.values()} & {path.resolve() for path in inputs}:
-        raise ValueError(f"{both.pop()} is an output; choose another name for the checkpoint.")
-    check_writable(folder)
-    return paths
-
-
-def _steps(row: "pd.Series") -> str:
-    """Spell out a row of the leaderboard as its steps."""
-    # The steps are the columns between these two.
-    steps = " > ".join(filter(None, row["spread":"seconds"].iloc[1:-1]))
-    steps = re.sub(r"estimator=|random_state=\d+, |(, )?random_state=\d+", "", steps)
-    return steps.replace("()", "")
-
-
-def _print(outcome: "hsi.SearchOutcome", board: "pd.DataFrame", paths: dict[str, Path]) -> None:
-    values = isinstance(outcome.accuracy, hsi.RegressionReport)
-    heading, style = ("Fold RMSE", ".4g") if values else ("Fold score", ".1%")
-    rows = [
-        (row["rank"], *(f"{row[key]:{style}}" for key in ("score", "spread")), _steps(row))
-        for _, row in board.dropna(subset="score").head(N_PRINTED).iterrows()
-    ]
-    print_table(("Rank", heading, "Spread", "Pipeline"), rows)
-    say("The winner on held-out groups:", "", *accuracy_lines(outcome.accuracy), "", *outcome.notes)
-    say("", *(f"Saved {path}" for path in paths.values()))
 
 
 def search(
@@ -246,7 +191,7 @@ def search(
             )
         )
     good_classes = _good_classes(good, data) if good else []
-    paths = _prepare(output, [*data.files, *filter(None, (space, checkpoint))])
+    paths = output_paths(output, [*data.files, *filter(None, (space, checkpoint))])
 
     with cluster(scheduler):
         outcome = hsi.holdout_search(
@@ -267,28 +212,8 @@ def search(
         )
     if isinstance(outcome.accuracy, hsi.AccuracyReport):
         outcome = replace(outcome, accuracy=outcome.accuracy.with_good(*good_classes))
-    legend: dict[str, Any] = {
-        "class_names": data.class_names,
-        "colours": data.colours,
-        "quantity": data.quantity,
-    }
-    board = outcome.leaderboard()
-    with write_together():
-        hsi.save_model(outcome.model, paths["model"], **legend)
-        write_csv(paths["leaderboard"], board)
-        hsi.write_report(
-            paths["report"],
-            outcome.search,
-            data.X,
-            data.y,
-            accuracy=outcome.accuracy,
-            model=outcome.model,
-            title=f"Search on {cubes.resolve().name}",
-            seed=seed,
-            notes=outcome.notes,
-            **legend,
-        )
+    save_outcome(outcome, data, paths, f"Search on {cubes.resolve().name}", seed)
     if as_json:
         print_json({**outcome.to_dict(), "seed": seed, "files": paths})
     else:
-        _print(outcome, board, paths)
+        print_outcome(outcome, paths)
