@@ -48,24 +48,38 @@ class _Tested(NamedTuple):
     assigned: Array
     unlearned: Array
     fold: Array | None
+    groups: Array | None
+    rows: Array | None
 
-    def take(self, rows: Array) -> "_Tested":
-        fold = None if self.fold is None else self.fold[rows]
-        return _Tested(self.true[rows], self.assigned[rows], self.unlearned[rows], fold)
+    def take(self, some: Array) -> "_Tested":
+        return self._make(None if column is None else column[some] for column in self)
 
 
 def _count(tested: _Tested, classes: Array, legend: dict[Any, str], unit: str) -> AccuracyReport:
     n, names = len(classes), names_of(classes, legend)
-    true, assigned, unlearned, fold = tested
+    true, assigned, unlearned, fold, groups, rows = tested
     counts = np.bincount(true * (n + 1) + assigned, minlength=n * (n + 1)).reshape(n, n + 1)
     is_unknown = np.array([*names, ""]) == UNKNOWN
-    caught = np.bincount(true[unlearned & is_unknown[assigned] & (true != assigned)], minlength=n)
+    is_caught = unlearned & is_unknown[assigned] & (true != assigned)
     folds = []
     if fold is not None:
         pooled = tested._replace(fold=None)
-        folds = [_count(pooled.take(rows), classes, legend, unit) for rows in rows_by_fold(fold)]
+        folds = [_count(pooled.take(some), classes, legend, unit) for some in rows_by_fold(fold)]
     return AccuracyReport(
-        classes, names, counts[:, :n], counts[:, n], caught, unit, folds, legend=legend
+        classes,
+        names,
+        confusion=counts[:, :n],
+        masked=counts[:, n],
+        caught=np.bincount(true[is_caught], minlength=n),
+        true=classes[true],
+        predicted=classes[np.where(assigned < n, assigned, 0)],
+        is_masked=assigned == n,
+        is_right=(true == assigned) | is_caught,
+        groups=groups,
+        rows=rows,
+        unit=unit,
+        folds=folds,
+        legend=legend,
     )
 
 
@@ -81,7 +95,7 @@ def _vote(pixels: _Tested, owners: Array, n_classes: int) -> tuple[_Tested, int]
     voting = seen != is_missed[units]
     assigned = commonest(units[voting], pixels.assigned[voting])
     n_mixed = int((np.unique(owners[first], return_counts=True)[1] > 1).sum())
-    return pixels.take(first)._replace(assigned=assigned), n_mixed
+    return pixels.take(first)._replace(assigned=assigned, rows=None), n_mixed
 
 
 def accuracy_report(
@@ -93,6 +107,7 @@ def accuracy_report(
     folds: ArrayLike | None = None,
     masked: ArrayLike | None = None,
     unlearned: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
 ) -> AccuracyReport:
     """Compare predicted classes with the true ones.
@@ -113,6 +128,8 @@ def accuracy_report(
     unlearned : array-like of bool, of shape (n_pixels,), optional
         The pixels whose true class the model never learned. For them, the class named "unknown"
         is the right answer.
+    rows : array-like of int, of shape (n_pixels,), optional
+        The number of each pixel in the data that it was taken from, which the report keeps.
     class_names : dict, optional
         The name of each label.
 
@@ -133,7 +150,7 @@ def accuracy_report(
     (0.75, 0.5)
     """
     true, predicted = _per_pixel(y_true, "y_true"), _per_pixel(y_pred, "y_pred")
-    check_consistent_length(true, predicted, objects, groups, folds, masked, unlearned)
+    check_consistent_length(true, predicted, objects, groups, folds, masked, unlearned, rows)
     if not isinstance(class_names, Mapping | None):
         raise ValueError("class_names must be a dict with an entry for each label.")
     given = np.ones(len(true), bool) if masked is None else _per_pixel(masked, "masked") == 0
@@ -141,11 +158,14 @@ def accuracy_report(
     legend = all_names(classes, class_names)
     assigned = np.full(len(true), len(classes))
     assigned[given] = np.searchsorted(classes, predicted[given])
+    groups_or_objects = objects if groups is None else groups
     pixels = _Tested(
         np.searchsorted(classes, true),
         assigned,
         np.zeros(len(true), bool) if unlearned is None else _per_pixel(unlearned, "unlearned") != 0,
         None if folds is None else _numbered(folds, "folds"),
+        None if groups_or_objects is None else _per_pixel(groups_or_objects, "groups"),
+        None if rows is None else _per_pixel(rows, "rows"),
     )
     report = _count(pixels, classes, legend, "pixel")
     unit, owners = ("group", groups) if objects is None else ("object", objects)

@@ -37,7 +37,8 @@ def _report(table: pd.DataFrame, unit: str) -> RegressionReport:
         table["measured"].to_numpy(),
         table["predicted"].to_numpy(),
         table["masked"].to_numpy(),
-        table["groups"].to_numpy() if "groups" in table else None,
+        next((table[name].to_numpy() for name in ("groups", "objects") if name in table), None),
+        table["rows"].to_numpy() if "rows" in table else None,
         unit,
         folds,
     )
@@ -49,7 +50,7 @@ def _by_owner(rows: pd.DataFrame, owner: str) -> pd.DataFrame | None:
     owners = rows.groupby(keys, dropna=False, sort=False)
     if (owners["measured"].nunique() > 1).any():
         return None
-    table = owners.head(1).copy()
+    table = owners.head(1).drop(columns="rows", errors="ignore")
     # Masked edges and seams must not pull an object to the mean, so they count only if most.
     table["masked"] = owners["masked"].mean().to_numpy() > 0.5
     seen = rows["predicted"].mask(rows["masked"]).groupby(keys, dropna=False, sort=False).mean()
@@ -65,6 +66,7 @@ def regression_report(
     groups: ArrayLike | None = None,
     folds: ArrayLike | None = None,
     masked: ArrayLike | None = None,
+    rows: ArrayLike | None = None,
     training_mean: ArrayLike | None = None,
 ) -> RegressionReport:
     """Compare predicted values with the measured ones.
@@ -85,6 +87,8 @@ def regression_report(
     masked : array-like of bool, of shape (n_rows,), optional
         The rows that got no value. They count as predictions of the mean of ``y_true``, so that a
         model gains nothing by masking what it finds hard.
+    rows : array-like of int, of shape (n_rows,), optional
+        The number of each row in the data that it was taken from, which the report keeps.
     training_mean : float or array-like of shape (n_rows,), optional
         The mean of the values on which the model was trained, for ``rmsep_of_mean``.
 
@@ -106,20 +110,20 @@ def regression_report(
     (1.0, 0.5, 0.75, 2.83)
     """
     measured, predicted = as_values(y_true, "y_true"), as_values(y_pred, "y_pred")
-    check_consistent_length(measured, predicted, objects, groups, folds, masked)
+    check_consistent_length(measured, predicted, objects, groups, folds, masked, rows)
     if np.isnan(measured).all():
         raise ValueError("y_true holds no measured value, so there is nothing to score.")
-    given = {"objects": objects, "groups": groups, "folds": folds}
-    rows = pd.DataFrame({k: column_or_1d(one) for k, one in given.items() if one is not None})
-    rows["measured"], rows["masked"] = measured, np.isnan(predicted)
+    given = {"objects": objects, "groups": groups, "folds": folds, "rows": rows}
+    table = pd.DataFrame({k: column_or_1d(one) for k, one in given.items() if one is not None})
+    table["measured"], table["masked"] = measured, np.isnan(predicted)
     if masked is not None:
-        rows["masked"] |= column_or_1d(masked) != 0
-    rows["predicted"] = np.where(rows["masked"], np.nanmean(measured), predicted)
-    rows = rows.dropna(subset="measured")
-    report = _report(rows, "row" if objects is None else "pixel")
+        table["masked"] |= column_or_1d(masked) != 0
+    table["predicted"] = np.where(table["masked"], np.nanmean(measured), predicted)
+    table = table.dropna(subset="measured")
+    report = _report(table, "row" if objects is None else "pixel")
     unit = "group" if objects is None else "object"
-    owners = _by_owner(rows, f"{unit}s") if f"{unit}s" in rows else None
-    if owners is not None and len(owners) < len(rows):
+    owners = _by_owner(table, f"{unit}s") if f"{unit}s" in table else None
+    if owners is not None and len(owners) < len(table):
         report = replace(report, by_object=_report(owners, unit))
     if training_mean is None:
         return report

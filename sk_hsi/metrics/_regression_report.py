@@ -33,6 +33,9 @@ class RegressionReport:
     masked : ndarray of bool, of shape (n_tested,)
         What got no value. It is scored as if the mean of the measured values had been predicted.
     groups : ndarray of shape (n_tested,) or None
+        The group of each or, if there are no groups, its object.
+    rows : ndarray of shape (n_tested,) or None
+        The number of each tested row in ``X``.
     unit : {"row", "pixel", "object", "group"}
         What is counted.
     folds : list of RegressionReport
@@ -60,6 +63,7 @@ class RegressionReport:
     predicted: Array
     masked: Array
     groups: Array | None = None
+    rows: Array | None = None
     unit: str = "row"
     folds: list["RegressionReport"] = field(default_factory=list)
     by_object: "RegressionReport | None" = None

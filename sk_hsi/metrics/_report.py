@@ -72,6 +72,14 @@ class AccuracyReport:
     caught : ndarray of shape (n_classes,)
         How many of each true class were called unknown by a model that never learned the class.
         They count as right, though they lie off the diagonal of ``confusion``.
+    true, predicted : ndarray of shape (n_tested,)
+        The labels of what was tested, fold after fold.
+    is_masked, is_right : ndarray of bool, of shape (n_tested,)
+        What got no class, so that ``predicted`` means nothing for it, and what counts as right.
+    groups : ndarray of shape (n_tested,) or None
+        The group of each or, if there are no groups, its object.
+    rows : ndarray of shape (n_tested,) or None
+        The number of each tested row in ``X``.
     unit : {"pixel", "object", "group"}
         What is counted.
     folds : list of AccuracyReport
@@ -110,6 +118,12 @@ class AccuracyReport:
     confusion: Array
     masked: Array
     caught: Array
+    true: Array
+    predicted: Array
+    is_masked: Array
+    is_right: Array
+    groups: Array | None = None
+    rows: Array | None = None
     unit: str = "pixel"
     folds: list["AccuracyReport"] = field(default_factory=list)
     by_object: "AccuracyReport | None" = None

@@ -42,9 +42,10 @@ def _decides_by_object(model: Any) -> bool:
     return any(isinstance(part, ObjectClassifier) for part in walk(model))
 
 
-def _units(X: Any, groups: Array | None, rows: Array | slice) -> dict[str, Any]:
-    """Return what a report counts beside the rows: objects, or the groups of a table."""
+def _units(X: Any, groups: Array | None, rows: Array) -> dict[str, Any]:
+    """Return the numbers, objects and groups of the tested rows, as arguments for a report."""
     return {
+        "rows": rows,
         "objects": objects_of(X)[rows] if isinstance(X, Pixels) else None,
         "groups": None if groups is None else groups[rows],
     }
@@ -246,7 +247,7 @@ def holdout_report(
     y = as_values(y, "y") if of_values else require_classes(y)
     check_consistent_length(X, y, groups)
     predicted, masked = predict_rows(model, X, check_input)
-    units = _units(X, several_groups(X, groups), slice(None))
+    units = _units(X, several_groups(X, groups), np.arange(len(y)))
     if of_values:
         scored = regression_report(y, predicted, masked=masked, **units)
         return replace(scored, decides_by_object=_decides_by_object(model))
