@@ -1,9 +1,11 @@
 """Choose a pipeline, test it on groups that had no part in the choice, and train it on all."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,10 +23,11 @@ from ..core._routing import group_params
 from ..core._sklearn import take_rows
 from ..core._training import fit_model
 from ..core._walk import active_steps
-from ..model_selection import cross_val_report
 from ..model_selection._cap import cap_rows, group_limit
-from ._comparison import Comparison
-from ._holdout_split import held_out_rows
+from ..model_selection._evaluate import report_on_folds
+from ..model_selection._guards import Split
+from ._comparison import Compared, Comparison
+from ._holdout_split import TooFewGroupsError, held_out_rows, other_outer_folds
 from ._objects import for_objects, objects_under, with_objects_apart
 from ._outcome import SearchOutcome
 
@@ -73,22 +76,44 @@ def _split_classes(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> t
 
 
 def _split_notes(
-    y: Array, groups: Array, train: Array, test: Array, names: Mapping[Any, str] | None
+    y: Array, groups: Array, splits: list[Split], names: Mapping[Any, str] | None
 ) -> list[str]:
     """Say what was held out. ``names`` is None if ``y`` holds values."""
-    n_held, n_between = len(pd.unique(groups[test])), len(y) - len(train) - len(test)
-    notes = [
-        f"The score is from {n_held:,} of {len(pd.unique(groups)):,} groups ({len(test):,} "
-        "spectra), held out before any pipeline was chosen or trained."
-    ]
-    if n_between:
-        notes.append(f"{n_between:,} pixels close to them were kept out of the search as well.")
+    tested = np.concatenate([test for _, test in splits])
+    n_held = len(pd.unique(groups[tested]))
+    held = f"{n_held:,} of {len(pd.unique(groups)):,} groups ({len(tested):,} spectra)"
+    if len(splits) > 1:
+        notes = [
+            f"The score is from {held}, in {len(splits)} nested folds: each was tested on the "
+            "winner of a search that never saw it. The leaderboard and the model are from the "
+            "first of these searches."
+        ]
+    else:
+        notes = [f"The score is from {held}, held out before any pipeline was chosen or trained."]
+        if n_between := len(y) - sum(map(len, splits[0])):
+            notes.append(f"{n_between:,} pixels close to them were kept out of the search as well.")
     if n_held < FEW_GROUPS:
-        notes.append("So few groups give a rough score: another seed holds out others.")
-    if names is not None and len(untested := np.setdiff1d(y, y[test])):
+        notes.append("So few groups give a rough score.")
+    if names is not None and len(untested := np.setdiff1d(y, y[tested])):
         listed = "; ".join(names_of(untested, names))
         notes.append(f"The score says nothing of classes that had no group to spare: {listed}.")
     return notes
+
+
+def _checkpoint_of(checkpoint: PathLike | None, fold: int) -> PathLike | None:
+    if checkpoint is None or fold == 0:
+        return checkpoint
+    path = Path(checkpoint)
+    return path.with_name(f"{path.stem}.fold{fold + 1}{path.suffix}")
+
+
+class _Chosen(NamedTuple):
+    """A search on one split, and its winner as it is tested: fitted on the search's rows alone."""
+
+    compared: Compared
+    unfitted: Pipeline
+    tested: Pipeline
+    whole_objects: bool
 
 
 def holdout_search(
@@ -99,6 +124,7 @@ def holdout_search(
     space: Mapping[str, Any] | None = None,
     target: Target = "auto",
     objects: bool | str = "auto",
+    nested: bool | str = "auto",
     n_trials: int | None = None,
     timeout: float | None = None,
     checkpoint: PathLike | None = None,
@@ -131,6 +157,10 @@ def holdout_search(
         the model masks the belt. If each object also has one class, the model gives one class or
         "unknown" to each, and the default space is that for objects, scored by object.
         "whole" says that both hold.
+    nested : "auto" or bool, default="auto"
+        Whether the other groups are held out in turn too, each third with a search of its own.
+        "auto" does so if fewer than ten groups are held out, as their score alone would depend
+        much on the seed. The searches share the timeout, and each has a checkpoint of its own.
     n_trials : int, optional
     timeout : float, optional
         With either, Optuna samples the space, for so many trials or seconds. With neither, every
@@ -168,6 +198,8 @@ def holdout_search(
     """
     seed = check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**32 - 1)
     check_scalar(buffer, "buffer", Integral, min_val=0)
+    if nested not in ("auto", True, False):
+        raise ValueError(f"nested must be 'auto', True or False, not {nested!r}.")
     notes: list[str] = []
     check_consistent_length(X, y, groups)
     if target == "auto" and isinstance(X, Pixels):
@@ -187,50 +219,63 @@ def holdout_search(
     if isinstance(X, Pixels):
         # A step that makes folds of its own reads the groups there.
         X = replace(X, groups=groups)
-    train, test = (_split_values if values else _split_classes)(X, y, groups, buffer, seed)
-    seen = take_rows(X, train)
-    found = objects_under(seen, y[train], groups[train], objects, values)
-    search, diagnosis, search_notes = Comparison(
-        X=seen,
-        y=y[train],
-        groups=groups[train],
-        values=values,
-        held_out=take_rows(X, test),
-        n_trials=n_trials,
-        timeout=timeout,
-        checkpoint=checkpoint,
-        max_per_group=max_per_group,
-        limit=limit,
-        buffer=buffer,
-        n_jobs=n_jobs,
-        seed=seed,
-    ).run(space, found)
+    splits = [(_split_values if values else _split_classes)(X, y, groups, buffer, seed)]
+    held = splits[0][1]
+    if len(pd.unique(groups[held])) < FEW_GROUPS if nested == "auto" else nested:
+        splits += other_outer_folds(X, None if values else y, groups, held, buffer, seed)
 
     def trained(model: Pipeline, rows: Array) -> Pipeline:
         rows = rows if limit is None else cap_rows([rows], X, y, groups, limit, target)[0]
         params = group_params(model, groups[rows])
         return fit_model(clone(model), take_rows(X, rows), y[rows], **params)
 
-    tested, winner = search.best_estimator_, Pipeline(active_steps(search.best_estimator_))
-    if found is not None:
-        winner, added = for_objects(winner, found.whole)
-        tested = trained(winner, train) if added else tested
-        search_notes += added
-        X = with_objects_apart(X, test) if found.whole else X
-    # Frozen, so that the model that is tested has seen the search's rows alone.
-    accuracy = cross_val_report(
-        FrozenEstimator(tested), X, y, cv=[(train, test)], groups=groups, class_names=class_names
-    )
-    model = trained(winner, np.arange(len(y)))
-    notes += (
-        _split_notes(y, groups, train, test, None if values else class_names or {}) + search_notes
-    )
+    def choose(fold: int) -> _Chosen:
+        train, test = splits[fold]
+        seen = take_rows(X, train)
+        found = objects_under(seen, y[train], groups[train], objects, values)
+        compared = Comparison(
+            X=seen,
+            y=y[train],
+            groups=groups[train],
+            values=values,
+            held_out=take_rows(X, test),
+            n_trials=n_trials,
+            timeout=None if timeout is None else timeout / len(splits),
+            checkpoint=_checkpoint_of(checkpoint, fold),
+            max_per_group=max_per_group,
+            limit=limit,
+            buffer=buffer,
+            n_jobs=n_jobs,
+            seed=seed,
+        ).run(space, found)
+        tested = compared.search.best_estimator_
+        winner = Pipeline(active_steps(tested))
+        if found is not None:
+            winner, added = for_objects(winner, found.whole)
+            tested = trained(winner, train) if added else tested
+            compared.notes.extend(added)
+        return _Chosen(compared, winner, tested, found is not None and found.whole)
+
+    first = choose(0)
+    models = {0: first.tested}
+    for fold in range(1, len(splits)):
+        # Such a fold goes untested, and the notes count only the groups that were.
+        with suppress(TooFewGroupsError):
+            models[fold] = choose(fold).tested
+    splits = [splits[fold] for fold in models]
+    if first.whole_objects:
+        X = with_objects_apart(X, np.concatenate([test for _, test in splits]))
+    frozen = [FrozenEstimator(model) for model in models.values()]
+    accuracy = report_on_folds(frozen, X, y, splits, groups, class_names)
+    model = trained(first.unfitted, np.arange(len(y)))
+    notes += _split_notes(y, groups, splits, None if values else class_names or {})
+    notes += first.compared.notes
     notes.append(
         "The final model is the winner trained again on all groups, held-out ones included, so it "
         "cannot be tested on these labels."
     )
     if limit is not None:
         notes.append(f"The winner was trained on at most {limit:,} spectra of each group.")
-    return SearchOutcome(
-        model, accuracy, search, labelled[train], labelled[test], diagnosis, limit, notes
-    )
+    search, diagnosis, _ = first.compared
+    folds = [(labelled[train], labelled[test]) for train, test in splits]
+    return SearchOutcome(model, accuracy, search, *folds[0], diagnosis, limit, notes, folds)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core._blocks import Array
+from ..core._classes import Kind
 from ..core._cube import Cube
 from ..core._pixels import Pixels
 from ..core._positions import beyond_buffer
@@ -19,6 +20,10 @@ HELD_SHARE = 1 / 4
 MOST_HELD = 2 / 3
 N_FOLDS = 3
 WHOLE_GROUPS = "whole groups"
+
+
+class TooFewGroupsError(ValueError):
+    """The rows that a search may see do not make two folds."""
 
 
 def held_out_rows(y: Array, groups: Array, seed: int) -> Array:
@@ -52,6 +57,14 @@ def _usable_folds(X: Any, y: Array | None, splits: Any, buffer: int) -> list[Spl
     return folds
 
 
+def _group_splits(y: Array | None, groups: Array, n_folds: int, seed: int) -> list[Split]:
+    target: Kind = "values" if y is None else "classes"
+    splitter = group_k_fold(y, n_folds, target, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(splitter.split(groups, y, groups))
+
+
 def search_folds(
     X: Any, y: Array | None, groups: Array, buffer: int, seed: int
 ) -> tuple[list[Split], str]:
@@ -63,10 +76,7 @@ def search_folds(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         if n_folds > 1:
-            splitter = group_k_fold(
-                y, n_folds, "values" if y is None else "classes", shuffle=True, random_state=seed
-            )
-            folds = _usable_folds(X, y, splitter.split(groups, y, groups), buffer)
+            folds = _usable_folds(X, y, _group_splits(y, groups, n_folds, seed), buffer)
         if len(folds) > 1:
             return folds, WHOLE_GROUPS
         if isinstance(X, Pixels):
@@ -74,10 +84,21 @@ def search_folds(
             folds = _usable_folds(X, y, blocks.split(X, y), buffer)
     if len(folds) < 2:
         advice = "Measure more." if y is None else "Each class should lie in at least three."
-        raise ValueError(
+        raise TooFewGroupsError(
             f"Too few groups are left to compare pipelines once some are held out. {advice}"
         )
     return folds, "square blocks, as the groups were too few"
+
+
+def other_outer_folds(
+    X: Any, y: Array | None, groups: Array, held: Array, buffer: int, seed: int
+) -> list[Split]:
+    """Return splits that test, in turn, the groups that are not among the ``held`` rows."""
+    rest = np.flatnonzero(~pd.Series(groups).isin(groups[held]))
+    if (n_folds := min(len(pd.unique(groups[rest])), N_FOLDS)) < 2:
+        return []
+    splits = _group_splits(None if y is None else y[rest], groups[rest], n_folds, seed)
+    return _usable_folds(X, y, [(None, rest[test]) for _, test in splits], buffer)
 
 
 class _ValuesWithGaps:

@@ -32,7 +32,7 @@ class SearchOutcome:
     model : Pipeline
         The winner, trained again on all groups. For objects it has the steps that ``notes`` name.
     accuracy : AccuracyReport or RegressionReport
-        Of the winner as trained on ``train`` and tested on ``test``, with the baselines.
+        Over the ``folds``, each tested on the winner of its own search, with the baselines.
     search : fitted search
         It saw the rows ``train`` only.
     train, test : ndarray
@@ -42,6 +42,8 @@ class SearchOutcome:
         The limit on training rows, if it left any out.
     notes : list of str
         What was trained and tested on what, in sentences.
+    folds : list of (train, test)
+        The outer folds. The first, and without nesting the only one, is ``(train, test)``.
 
     Examples
     --------
@@ -61,6 +63,7 @@ class SearchOutcome:
     diagnosis: Diagnosis | None
     max_per_group: int | None
     notes: list[str]
+    folds: list[tuple[Array, Array]]
 
     def leaderboard(self) -> pd.DataFrame:
         """Return the search's leaderboard with a column for each stage, in the pipeline's order.

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -10,6 +12,8 @@ from sk_hsi.model_selection import _cap
 
 BAYES = {"pipeline": [{"scatter": ["none", "SNV"], "classifier": "GaussianNB"}]}
 DIAGNOSED = {"pipeline": [{"diagnosis": [False, True], "classifier": "GaussianNB"}]}
+
+single_split = partial(hsi.holdout_search, nested=False)
 
 
 def table(classes_of_groups, size=10):
@@ -25,14 +29,14 @@ def fields(pines):
 
 def test_held_out_groups_have_no_say_in_the_search():
     X, y, groups = table([0, 1] * 6)
-    first = hsi.holdout_search(X, y, groups=groups, space=BAYES)
+    first = single_split(X, y, groups=groups, space=BAYES)
     train, test = first.train, first.test
     assert not set(groups[train]) & set(groups[test])
     expected = GaussianNB().fit(X[train], y[train]).score(X[test], y[test])
     assert first.accuracy.overall_accuracy == pytest.approx(expected)
     assert first.model[-1].class_count_.sum() == len(y)
     X[test] = 1 - X[test]
-    second = hsi.holdout_search(X, y, groups=groups, space=BAYES)
+    second = single_split(X, y, groups=groups, space=BAYES)
     assert second.leaderboard()["score"].equals(first.leaderboard()["score"])
     assert second.accuracy.overall_accuracy < 0.5 < expected
 
@@ -122,7 +126,7 @@ def test_training_is_capped_and_the_test_is_not(monkeypatch):
     X, y, groups = table([0, 1] * 6, size=50)
     keep = (groups > 1) | (np.arange(len(y)) % 10 == 0)
     monkeypatch.setattr(_cap, "MAX_TRAINING_ROWS", 215)
-    outcome = hsi.holdout_search(X[keep], y[keep], groups=groups[keep], space=BAYES)
+    outcome = single_split(X[keep], y[keep], groups=groups[keep], space=BAYES)
     assert outcome.max_per_group == 20
     assert outcome.model[-1].class_count_.sum() == 2 * 5 + 10 * 20
     assert outcome.accuracy.support.sum() == np.isin(groups[keep], groups[keep][outcome.test]).sum()
@@ -138,3 +142,18 @@ def test_optuna_samples_ranges_and_the_leaderboard_shows_them():
     assert board["classifier"].nunique() == 4
     assert board["classifier"].str.fullmatch(r"KNeighborsClassifier\(n_neighbors=1\d\)").all()
     assert board["classifier"].iloc[0] == repr(outcome.model[-1])
+
+
+def test_few_groups_are_each_tested_once_by_a_search_that_never_saw_them(tmp_path):
+    X, y, groups = table([0, 1] * 6)
+    options = {"groups": groups, "space": {"pipeline": {"classifier": "GaussianNB"}}}
+    outcome = hsi.holdout_search(X, y, checkpoint=tmp_path / "scores", **options)
+    assert sorted(np.concatenate([test for _, test in outcome.folds])) == list(range(len(y)))
+    hits = 0
+    for train, test in outcome.folds:
+        assert not set(groups[train]) & set(groups[test])
+        hits += np.sum(GaussianNB().fit(X[train], y[train]).predict(X[test]) == y[test])
+    assert outcome.accuracy.overall_accuracy == hits / len(y)
+    assert len(list(tmp_path.iterdir())) == len(outcome.folds) == 4
+    X, y, options["groups"] = table([0, 1] * 24)
+    assert len(hsi.holdout_search(X, y, **options).folds) == 1

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,8 @@ from sk_hsi.auto._objects import objects_under
 
 BAYES = {"pipeline": [{"classifier": "GaussianNB"}]}
 SMALL = {"n_objects": 6, "shape": (64, 56), "n_bands": 24}
+
+single_split = partial(hsi.holdout_search, nested=False)
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +20,7 @@ def nuts():
 
 @pytest.fixture(scope="module")
 def outcome(nuts):
-    return hsi.holdout_search(*nuts[:2])
+    return single_split(*nuts[:2])
 
 
 def test_means_and_votes_are_compared_by_object_on_whole_trays(nuts, outcome):
@@ -36,7 +40,7 @@ def test_the_report_names_the_score_plainly(nuts, outcome, tmp_path):
 def test_objects_that_touch_in_a_mask_are_counted_one_by_one():
     made = hsi.make_trays(9, touching=0.8, random_state=0, **SMALL)
     X, y, _ = hsi.labelled_pixels(made.cubes, [np.array(mask) for mask in made.labels])
-    outcome = hsi.holdout_search(X, y, space=BAYES)
+    outcome = single_split(X, y, space=BAYES)
     n_nuts = 6 * len(set(X.image[outcome.test]))
     assert len(set(X.objects[outcome.test])) < n_nuts
     assert outcome.accuracy.by_object.support.sum() == n_nuts
@@ -75,8 +79,8 @@ def test_fields_and_a_labelled_belt_are_no_objects(pines):
 
 def test_a_stored_search_of_pixel_models_goes_on(nuts, tmp_path):
     X, y = nuts[0][::5], nuts[1][::5]
-    first = hsi.holdout_search(X, y, objects=False, checkpoint=tmp_path / "scores")
-    second = hsi.holdout_search(X, y, checkpoint=tmp_path / "scores")
+    first = single_split(X, y, objects=False, checkpoint=tmp_path / "scores")
+    second = single_split(X, y, checkpoint=tmp_path / "scores")
     assert second.search.n_resumed_ > 0
     assert second.leaderboard().equals(first.leaderboard())
     assert isinstance(second.model[0], hsi.ObjectFinder)

@@ -10,6 +10,8 @@ import sk_hsi as hsi
 from sk_hsi.auto import _quick_search, _windows
 from sk_hsi.auto._quick_search import QuickSearchCV
 
+single_split = partial(hsi.holdout_search, nested=False)
+
 
 def rings(n_groups=12, size=150):
     """Classes that no linear model tells apart."""
@@ -20,7 +22,7 @@ def rings(n_groups=12, size=150):
 
 def test_hopeless_candidates_are_pruned_and_the_winner_stays(tmp_path):
     X, y, groups = rings()
-    quick = hsi.holdout_search(X, y, groups=groups, checkpoint=tmp_path / "scores")
+    quick = single_split(X, y, groups=groups, checkpoint=tmp_path / "scores")
     board = quick.leaderboard()
     linear = board["classifier"].str.startswith("PLSDA")
     assert (board["error"][linear] == "pruned").all()
@@ -28,11 +30,11 @@ def test_hopeless_candidates_are_pruned_and_the_winner_stays(tmp_path):
     assert not any("failed" in note for note in quick.notes)
     # Without its format the space is no longer the default one, so it is tried in full.
     space = {"pipeline": hsi.default_space(images=False)["pipeline"]}
-    full = hsi.holdout_search(X, y, groups=groups, space=space).leaderboard()
+    full = single_split(X, y, groups=groups, space=space).leaderboard()
     assert full["score"].notna().all()
     assert full.index[0] == board.index[0]
     assert_array_equal(board["score"].dropna(), full["score"][board["score"].dropna().index])
-    again = hsi.holdout_search(X, y, groups=groups, checkpoint=tmp_path / "scores")
+    again = single_split(X, y, groups=groups, checkpoint=tmp_path / "scores")
     assert again.leaderboard().equals(board)
     page = hsi.write_report(tmp_path / "report.html", quick.search, X, y).read_text()
     assert "pruned after a poor start" in page
@@ -41,7 +43,7 @@ def test_hopeless_candidates_are_pruned_and_the_winner_stays(tmp_path):
 def test_those_that_a_failing_leader_put_out_come_back():
     splits = [(np.arange(5), np.arange(10_000))] * 3
     results = {(0, 0): {"test_scores": 0.9}, (1, 0): {"test_scores": 0.5}}
-    search = QuickSearchCV(None, {})
+    search = QuickSearchCV(hsi.PLSDAClassifier(), {})
     assert search._next_round([0, 1], splits, results) == {1: [0]}
     results[0, 1] = {"test_scores": np.nan}
     assert search._next_round([0, 1], splits, results) == {1: [1]}
@@ -50,7 +52,7 @@ def test_those_that_a_failing_leader_put_out_come_back():
 def test_ranking_is_on_a_sample_and_the_headline_on_every_row(monkeypatch):
     monkeypatch.setattr(_quick_search, "MAX_TEST_ROWS", 40)
     X, y, groups = rings(size=60)
-    outcome = hsi.holdout_search(X, y, groups=groups)
+    outcome = single_split(X, y, groups=groups)
     hits = 40 * outcome.search.cv_results_["split0_test_score"]
     np.testing.assert_allclose(hits, np.rint(hits))
     assert outcome.accuracy.support.sum() == len(outcome.test) > 40

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,8 @@ from sklearn.metrics import root_mean_squared_error
 import sk_hsi as hsi
 
 RIDGE = {"pipeline": [{"regressor": {"step": "Ridge", "alpha": [0.1, 1e4]}}]}
+
+single_split = partial(hsi.holdout_search, nested=False)
 
 
 @pytest.fixture
@@ -21,7 +25,7 @@ def samples():
 def test_the_score_is_the_winners_error_on_held_out_groups(samples):
     X, y, groups = samples
     y = np.where(groups == 4, np.nan, y)
-    outcome = hsi.holdout_search(X, y, groups=groups, space=RIDGE, target="values")
+    outcome = single_split(X, y, groups=groups, space=RIDGE, target="values")
     train, test = outcome.train, outcome.test
     assert sorted([*train, *test]) == np.flatnonzero(groups != 4).tolist()
     assert not set(groups[train]) & set(groups[test])
@@ -50,7 +54,7 @@ def test_each_object_gets_one_value_and_the_tray_none():
         for cube, plane in zip(made.cubes, values, strict=True)
     ]
     X, y, _ = hsi.labelled_pixels(cubes[1:], values[1:])
-    found = hsi.predict_map(hsi.holdout_search(X, y).model, cubes[0])
+    found = hsi.predict_map(single_split(X, y).model, cubes[0])
     assert len(np.unique(found[~np.isnan(found)])) == 6
     assert np.isnan(found[np.isnan(values[0])]).mean() > 0.98
     both = ~np.isnan(found + values[0])
