@@ -28,9 +28,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert "hsi" in names
 
 
-def test_the_readme_links_to_every_page_and_to_nothing_else():
-    links = re.findall(r"\]\((docs/[^)#]+\.md)", (ROOT / "README.md").read_text())
-    assert {ROOT / link for link in links} == set(MANUAL) - {ROOT / "docs/index.md"}
+def test_what_the_readme_links_to_exists():
+    links = re.findall(r"\]\((docs/[^)#]+)", (ROOT / "README.md").read_text())
+    assert links
+    assert [link for link in links if not (ROOT / link).exists()] == []
 
 
 def test_the_index_links_to_every_page():

@@ -267,6 +267,7 @@ def holdout_search(
         X = with_objects_apart(X, np.concatenate([test for _, test in splits]))
     frozen = [FrozenEstimator(model) for model in models.values()]
     accuracy = report_on_folds(frozen, X, y, splits, groups, class_names)
+    accuracy = replace(accuracy, rows=labelled[accuracy.rows])
     model = trained(first.unfitted, np.arange(len(y)))
     notes += _split_notes(y, groups, splits, None if values else class_names or {})
     notes += first.compared.notes

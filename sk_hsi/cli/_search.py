@@ -128,6 +128,10 @@ def search(
         bool | None,
         typer.Option(help="Whether the labels lie on objects on a belt. By default, look and see."),
     ] = None,
+    nested: Annotated[
+        bool | None,
+        typer.Option(help="Test every group, in nested folds. By default, if the groups are few."),
+    ] = None,
     space: Annotated[Path | None, typer.Option(help="A TOML file of pipelines to try.")] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, help="Let Optuna sample this many candidates.")
@@ -201,6 +205,7 @@ def search(
             space=chosen,
             target=data.target,
             objects=data.objects if objects is None else objects,
+            nested="auto" if nested is None else nested,
             n_trials=trials,
             timeout=timeout,
             checkpoint=checkpoint,
