@@ -60,6 +60,7 @@ from .diagnosis import diagnose as diagnose
 from .export import export_onnx as export_onnx
 from .inference import LineScanSorter as LineScanSorter
 from .inference import load_model as load_model
+from .inference import map_report as map_report
 from .inference import predict_map as predict_map
 from .inference import save_model as save_model
 from .io import LabelImage as LabelImage

@@ -12,7 +12,7 @@ from .._utils._partial import partial_folder
 from ..io._finding import name_of
 from ..model_selection._workers import Workers, cluster
 from ._batch import BatchStopped
-from ._companions import OBJECTS, outdates_table, probabilities_path
+from ._companions import LAYERS, OBJECTS, layer_path, outdates_table
 from ._mapping import MapJob
 from ._output import one_line
 
@@ -79,7 +79,11 @@ def _map_file(job: MapJob, file: Path, target: Path, visible: list[Path]) -> Ite
     def describe(problem: Exception) -> str:
         """Name the outputs as the user did."""
         line = one_line(problem)
-        for output in (target, probabilities_path(target), job.folder / OBJECTS):
+        for output in (
+            target,
+            *(layer_path(target, name) for name in LAYERS),
+            job.folder / OBJECTS,
+        ):
             stem = output.with_name(name_of(output))
             line = line.replace(str(job.base / stem), str(stem))
         return line

@@ -5,12 +5,14 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from ..io._finding import name_of
 from ._output import SOFTWARE
 
 OBJECTS = "objects.csv"
+LAYERS = ("probabilities", "confidence")
 # Every table of objects that we write has the first columns, and may have the others.
 OBJECT_COLUMNS = {"object", "pixels", "row", "col", "top", "left", "bottom", "right", "at_border"}
 RESULT_COLUMNS: tuple[set[str], ...] = (
@@ -22,9 +24,9 @@ RESULT_COLUMNS: tuple[set[str], ...] = (
 OTHER_COLUMN = re.compile(r"x|y|length|width|angle|eccentricity|file|band_\d+|[\d.]+")
 
 
-def probabilities_path(target: Path) -> Path:
-    """Name the probabilities of a map."""
-    return target.with_name(f"{name_of(target).removesuffix('_map')}_probabilities{target.suffix}")
+def layer_path(target: Path, layer: str) -> Path:
+    """Name one of the `LAYERS` of a map."""
+    return target.with_name(f"{name_of(target).removesuffix('_map')}_{layer}{target.suffix}")
 
 
 def preview_path(target: Path) -> Path:
@@ -39,14 +41,15 @@ def outdated_companions(
 
     A file is known as ours by its content. Any other is left in place, with a warning.
     """
-    shares = probabilities_path(target)
+    suffixes = [".tif", ".hdr"]
+    if target.suffix.lower().startswith(".tif"):
+        suffixes.append(target.suffix)
     finders: dict[Path, Callable[[Path], list[Path]]] = {
-        shares.with_suffix(".tif"): _our_probabilities,
-        shares.with_suffix(".hdr"): _our_probabilities,
-        preview_path(target): _our_preview,
+        layer_path(target, layer).with_suffix(suffix): partial(_our_layer, layer=layer)
+        for layer in LAYERS
+        for suffix in suffixes
     }
-    if shares.suffix.lower().startswith(".tif"):
-        finders[shares] = _our_probabilities
+    finders[preview_path(target)] = _our_preview
     if _may_describe(table, source, target):
         finders[table] = _our_table
     candidates = [path for path in finders if path.is_file() and path not in set(written)]
@@ -80,8 +83,8 @@ def outdates_table(source: Path, target: Path, table: Path) -> bool:
         return False
 
 
-def _our_probabilities(path: Path) -> list[Path]:
-    """Return the files of a cube whose bands are named classes, with NaN for no data."""
+def _our_layer(path: Path, layer: str) -> list[Path]:
+    """Return the files of a cube whose bands have the names that we give, and NaN for no data."""
     import numpy as np
 
     from ..io._read import open_raster
@@ -90,6 +93,8 @@ def _our_probabilities(path: Path) -> list[Path]:
 
     raster = open_raster(path, None, ndim=3)
     named = len([*filter(None, raster.band_names)]) == raster.data.shape[2]
+    if layer == "confidence":
+        named = [*raster.band_names] == [layer]
     floats = raster.data.dtype == np.float32 and np.isnan(raster.nodata or 0)
     if not named or not floats or raster.wavelengths is not None:
         return []

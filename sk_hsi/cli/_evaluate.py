@@ -1,4 +1,4 @@
-"""``sk-hsi evaluate``: score a saved model on labelled data."""
+"""``sk-hsi evaluate``: score a saved model, or a finished map, on labelled data."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,7 @@ import typer
 
 import sk_hsi as hsi
 
+from ._evaluate_maps import are_maps, load_maps
 from ._inputs import (
     CheckOption,
     EncodingOption,
@@ -31,16 +32,21 @@ from ._labelled import (
     UnlabelledOption,
     load_labelled,
 )
-from ._models import ModelArgument, TrustOption, gives_values, load_predictor
+from ._models import TrustOption, gives_values, load_predictor
 from ._output import JsonOption, accuracy_lines, print_json, say
 
 
 def evaluate(
-    model_file: ModelArgument,
-    paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="CUBES...", help="Files, folders, or one table of spectra."),
+    scored: Annotated[
+        Path,
+        typer.Argument(metavar="MODEL_OR_MAP", help="A saved model, a map, or a folder of maps."),
     ],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[CUBES]...", help="For a model: files, folders, or one table of spectra."
+        ),
+    ] = None,
     labels: LabelsOption = None,
     unlabelled: UnlabelledOption = None,
     label_column: LabelColumnOption = None,
@@ -60,19 +66,11 @@ def evaluate(
     resample: ResampleOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model on labelled data that it was not trained on."""
+    """Score a model, or a finished map, on labelled data that it was not trained on."""
     from ..core._classes import all_names, known_target
     from ..core._resample import resample_table_for
 
-    model = load_predictor(model_file, trust)
-    of_values, quantity = gives_values(model), getattr(model, "quantity_", None)
-    predicted = known_target(estimator=model)
-    if target not in ("auto", predicted):
-        raise typer.BadParameter(f"this model predicts {predicted}, so leave out --target.")
-    if of_values and good:
-        raise typer.BadParameter("--good names classes, but this model predicts values.")
-    if is_table(paths) or sheet:
-        label_column = label_column or quantity
+    paths = paths or []
     options = LabelOptions(
         labels or (),
         label_variable,
@@ -83,12 +81,29 @@ def evaluate(
         erode,
         unlabelled or (),
         encoding,
-        predicted,
+        target,
     )
+    if are_maps(scored, paths):
+        if any((group_column, table, variable, trust, resample)):
+            raise typer.BadParameter(
+                "--group, --table, --variable, --trust and --resample are for a model, not a map."
+            )
+        maps, truth = load_maps([scored, *paths], options)
+        report = hsi.map_report(maps, truth, ignore=unlabelled or "auto")
+        return _print(report, maps[0].quantity, good or [], as_json, "map")
+    if not paths:
+        raise typer.BadParameter("after a model, name the cubes or the table to score it on.")
+    model = load_predictor(scored, trust)
+    of_values, quantity = gives_values(model), getattr(model, "quantity_", None)
+    options.target = known_target(estimator=model)
+    if target not in ("auto", options.target):
+        raise typer.BadParameter(f"this model predicts {options.target}, so leave out --target.")
+    if is_table(paths) or sheet:
+        options.column = label_column or quantity
     if is_table(paths):
         options.refuse_for_table()
         X, y, groups, *_ = load_table(
-            paths[0], table, encoding, label_column, group_column, options.target
+            paths[0], table, encoding, options.column, group_column, options.target
         )
         X = resample_table_for(model, X) if resample else X
     else:
@@ -105,11 +120,26 @@ def evaluate(
             else all_names(model.classes_, model.class_names_).values(),
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)
+    _print(report, quantity, good or [], as_json, "model")
+
+
+def _print(
+    report: "hsi.AccuracyReport | hsi.RegressionReport",
+    quantity: str | None,
+    good: list[str],
+    as_json: bool,
+    scored: str,
+) -> None:
+    extra = {}
     if isinstance(report, hsi.AccuracyReport):
-        report = report.with_good(*good or ())
+        report = report.with_good(*good)
+    elif good:
+        raise typer.BadParameter(f"--good names classes, but this {scored} predicts values.")
+    else:
+        extra["quantity"] = quantity
     if as_json:
-        return print_json(report.to_dict() | ({"quantity": quantity} if of_values else {}))
+        return print_json(report.to_dict() | extra)
     if quantity:
-        say(f"The model predicts {quantity}.", "")
+        say(f"The {scored} predicts {quantity}.", "")
     lines = accuracy_lines(report)
     say(*lines, "These scores hold only if the model was not trained on these data.")

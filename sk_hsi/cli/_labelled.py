@@ -202,17 +202,19 @@ def _read(
     return found, reason
 
 
-def _count_labelled(found: Found, ignore: Any, target: "Target") -> dict[Path, int]:
+def count_labelled(
+    images: dict[Path, "LabelImage"], ignore: Any, target: "Target"
+) -> dict[Path, int]:
     """Count the pixels that `labelled_pixels` will take as labelled."""
     from ..core._measured import as_values, kind_of_planes
     from ..core._planes import Plane
     from ..core._unlabelled import ignored_values
 
-    planes = [Plane.of(image, path.name) for path, (_, image) in found.items()]
+    planes = [Plane.of(image, path.name) for path, image in images.items()]
     if kind_of_planes(planes, target, ignore) == "values":
         planes, ignore = [as_values(plane, ignore) for plane in planes], None
     masks = map(Plane.labelled, planes, ignored_values(planes, ignore))
-    return {path: int(mask.sum()) for path, mask in zip(found, masks, strict=True)}
+    return {path: int(mask.sum()) for path, mask in zip(images, masks, strict=True)}
 
 
 def load_labelled(paths: Sequence[Path], options: LabelOptions, **settings: Any) -> Labelled:
@@ -265,7 +267,7 @@ def _load(
         )
     from_shapes = bool(pairings) and is_shapes(pairings[0].files[0])
     ignore = [*options.unlabelled] or "auto"
-    counts = _count_labelled(found, ignore, options.target)
+    counts = count_labelled({path: pair[1] for path, pair in found.items()}, ignore, options.target)
     used = [path for path in found if counts[path] or from_objects] or list(found)
     if not from_objects and (left_out := sorted(set(files) - set(used))):
         listed = first_few(map(str, left_out))

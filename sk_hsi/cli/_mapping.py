@@ -10,10 +10,10 @@ import sk_hsi as hsi
 
 from .._utils._files import write_together
 from .._utils._partial import partial_folder
-from ._companions import OBJECTS, outdated_companions, preview_path, probabilities_path
+from ._companions import OBJECTS, layer_path, outdated_companions, preview_path
 from ._inputs import open_cube
 from ._models import gives_values
-from ._objects import label_confidence, object_rows, value_rows
+from ._objects import object_rows, value_rows
 from ._output import text, write_png
 from ._values import object_intervals, quantity_name, read_values, summarise, with_intervals
 
@@ -36,6 +36,7 @@ class MapJob:
     encoding: str | None
     preview: bool
     probabilities: bool
+    confidence: bool
     objects: str | None
     spectra: bool
     check_input: bool
@@ -48,21 +49,23 @@ class MapJob:
         model, base, target = self.model, self.base, target.expanduser()
         cube = open_cube(base / file, self.variable, model.sensor_, self.encoding, model)
         cube.files += (base / self.model_file,)  # No output may replace a file of the cube.
-        shares = probabilities_path(target) if self.probabilities else None
+        shares = layer_path(target, "probabilities") if self.probabilities else None
+        layer = layer_path(target, "confidence") if self.confidence else None
         drawing = preview_path(target) if self.preview else None
         table = base / self.folder / OBJECTS
         with ExitStack() as stack:
-            computed = base / shares if shares else None
-            if self.objects and hasattr(model, "predict_proba") and not shares:
-                # They may be too large for memory, so they go to a file that is not kept.
+            computed = base / layer if layer else None
+            if self.objects and hasattr(model, "predict_proba") and not layer:
+                # The objects need it all the same, so it goes to a file that is not kept.
                 scratch = stack.enter_context(partial_folder(base / self.folder))
-                computed = scratch / probabilities_path(target).name
+                computed = scratch / layer_path(target, "confidence").name
             outputs = stack.enter_context(write_together())
             hsi.predict_map(
                 model,
                 cube,
                 base / target,
-                probabilities=computed or False,
+                probabilities=base / shares if shares else False,
+                confidence=computed or False,
                 progress=self.progress,
                 check_input=self.check_input,
                 resample=self.resample,
@@ -71,8 +74,8 @@ class MapJob:
             if gives_values(model):
                 found = self._describe_values(file, cube, staged, picture)
             else:
-                staged_shares = outputs.staged(computed) if computed else None
-                found = self._describe_classes(file, cube, staged, staged_shares, picture)
+                staged_layer = outputs.staged(computed) if computed else None
+                found = self._describe_classes(file, cube, staged, staged_layer, picture)
             inputs = (base / path for path in (*self.files, *cube.files))
             removed = outdated_companions(file, base / target, table, outputs.waiting, inputs)
             outputs.outdated += removed
@@ -80,16 +83,19 @@ class MapJob:
             removed = [path for path in removed if path.name != OBJECTS]  # It is written last.
         if not target.is_absolute():
             removed = [path.relative_to(base) for path in removed]
-        return {"preview": drawing, "probabilities": shares, "removed": removed, **found}
+        written = {"preview": drawing, "probabilities": shares, "confidence": layer}
+        return {**written, "removed": removed, **found}
 
     def _describe_classes(
-        self, file: Path, cube: "Cube", path: Path, shares: Path | None, picture: Path | None
+        self, file: Path, cube: "Cube", path: Path, layer: Path | None, picture: Path | None
     ) -> dict[str, Any]:
         """Count the classes of the map at ``path``, list its objects and draw it."""
+        import numpy as np
+
         labels, rows = hsi.read_labels(path), None
         names = _class_names(self.model, labels)
         if self.objects:
-            confidence = label_confidence(labels, self.model.classes_, shares) if shares else None
+            confidence = np.nan_to_num(read_values(layer)) if layer else None
             rows = object_rows(labels, cube, self.objects, confidence, names, file, self.spectra)
         if picture:
             _draw(cube, labels, names, rows, picture)

@@ -43,6 +43,10 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write a cube with a band for each class.")
     ] = False,
+    confidence: Annotated[
+        bool,
+        typer.Option(help="Write the probability of each pixel's class, if the model has one."),
+    ] = True,
     objects: Annotated[
         Literal["touching", "class", "none"] | None,
         typer.Option(
@@ -91,6 +95,8 @@ def predict(
     plan = plan_outputs(files, output, "map", file_format, [model_file])
     if probabilities:
         plan_outputs(files, output, "probabilities", file_format, [model_file])
+    if confidence := confidence and hasattr(model, "predict_proba"):
+        plan_outputs(files, output, "confidence", file_format, [model_file])
     folder = output_folder(plan, output)
     if objects is None and finds_objects(model):
         check_table_is_ours(folder / OBJECTS)
@@ -108,6 +114,7 @@ def predict(
         encoding=encoding,
         preview=preview,
         probabilities=probabilities,
+        confidence=confidence,
         objects=objects,
         spectra=spectra,
         check_input=check_input,
@@ -176,17 +183,18 @@ def _report_objects(done: list[dict[str, Any]], pixels: Counter[str]) -> None:
     say(f"Found {counts.total():,} object(s) in {len(done):,} image(s).")
 
 
-def _report_classes(result: dict[str, Any]) -> None:
+def _report_classes(result: dict[str, Any], counted: str) -> None:
     totals = Counter[str]()
     for one in result["done"]:
         totals.update(one["counts"])
-    if unclassified := sum(one["unclassified"] for one in result["done"]):
-        totals["(no data or masked)"] += unclassified
     if result["objects"]:
         _report_objects(result["done"], totals)
     else:
-        rows = [(name, f"{n:,}", f"{n / totals.total():.1%}") for name, n in totals.items()]
-        print_table(["Class", "Count", "Share"], rows)
+        classified = max(totals.total(), 1)
+        rows = [(name, f"{n:,}", f"{n / classified:.1%}") for name, n in totals.items()]
+        print_table(["Class", counted, "Share"], rows)
+    if unclassified := sum(one["unclassified"] for one in result["done"]):
+        say(f"{unclassified:,} pixel(s) have no data or are masked, and count in no share.")
 
 
 def _report(model: Any, result: dict[str, Any], as_json: bool, counted: str) -> None:
@@ -198,7 +206,7 @@ def _report(model: Any, result: dict[str, Any], as_json: bool, counted: str) -> 
         if gives_values(model):
             print_values(result, counted)
         else:
-            _report_classes(result)
+            _report_classes(result, counted)
         removed = [path for one in result["done"] for path in one.get("removed", ())]
         if removed:
             say(f"Removed {len(removed)} file(s) of earlier maps, such as {removed[0]}")

@@ -34,7 +34,7 @@ def require_one_value(n_values: int) -> None:
 
 
 def read_values(path: Path) -> "Array":
-    """Read a regressor's map, with NaN where it has no value."""
+    """Read a map of one band, with NaN where it has no value."""
     import numpy as np
 
     from ..io._read import open_raster

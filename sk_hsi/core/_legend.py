@@ -140,7 +140,7 @@ def join_to_model(model: Source, labels: Source) -> tuple[dict[Label, Label], Le
             [source.legend.names.get(label, label) for label in sorted(source.labels)[:8]]
             for source in (model, labels)
         )
-        raise ValueError(f"No label is one of the model's classes: {theirs} against {ours}.")
+        raise ValueError(f"No label is one of {model.title}'s classes: {theirs} against {ours}.")
     numbers = [label for label in (*known, *given) if not isinstance(label, str)]
     for label, key in given.items():
         if key in label_of:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from ..classifiers._base import Classifier
 from ..classifiers._wrapper import evidence_width
 from ..core._blocks import Array
 from ..core._legend import Legend
@@ -55,6 +56,18 @@ def labels_of(model: BaseEstimator) -> Array | None:
     if kind == "clusterer":
         return np.arange(len(getattr(last, "cluster_centers_", ())) or last.labels_.max() + 1)
     return None
+
+
+def takes_likeliest(model: BaseEstimator) -> bool:
+    """Tell whether a model is known to predict the class of the highest probability."""
+    return getattr(type(prediction_steps(model)[-1]), "predict", None) is Classifier.predict
+
+
+def label_confidence(labels: Array, probabilities: Array, classes: Array) -> Array:
+    """Return the probability of each row's label, which need not be its highest."""
+    order = np.argsort(classes)
+    columns = order[np.searchsorted(classes, labels, sorter=order)]
+    return probabilities[np.arange(len(labels)), columns]
 
 
 def blank_output(model: BaseEstimator, method: str, n_bands: int) -> Array:

@@ -36,7 +36,7 @@ LABEL_MARKS = (
     re.compile(rf"^({LABEL_WORDS})[-_. ]", re.I),
 )
 CUBE_MARK = re.compile(r"[-_. ](corrected|cube|image|img|hsi|refl|reflectance)$", re.I)
-OUTPUT_MARK = re.compile(r"_(map|probabilities|preprocessed)$")
+OUTPUT_MARK = re.compile(r"_(map|probabilities|confidence|preprocessed)$")
 OUTPUT_FOLDERS = ("maps", "preprocessed")
 # What `sk-hsi info` draws.
 PICTURE_ENDINGS = ("_info.png", "_picture.png")
@@ -151,6 +151,8 @@ def _without_outputs(files: list[Path], root: Path) -> list[Path]:
     def is_output(file: Path) -> bool:
         sources = marked_keys(name_of(file), [OUTPUT_MARK])
         in_our_folder = set(file.relative_to(root).parent.parts) & set(OUTPUT_FOLDERS)
+        if name_of(file).endswith("_confidence"):
+            sources |= {f"{key}_map" for key in sources}  # The map may have a name of its own.
         return bool(sources and (in_our_folder or sources & keys))
 
     return [file for file in files if not is_output(file)]
@@ -254,3 +256,35 @@ def find_cubes(
     # A wildcard may have matched our own pictures too.
     files = [file for file in found if not file.name.endswith(PICTURE_ENDINGS)] or list(found)
     return {file: found[file] for file in once(files, suffixes)}
+
+
+def mapped_name(path: Path) -> Path:
+    """Return a map's path with the name of its cube: ``belt.tif`` for ``belt_map.tif``."""
+    return path.with_name(name_of(path).removesuffix("_map") + path.suffix)
+
+
+def find_maps(paths: Sequence[Path], labels: Sequence[Path] = ()) -> list[Path]:
+    """List the maps among files and under folders, without their previews and other layers.
+
+    If some files under a folder are named like ``belt_map.tif``, only those are taken.
+    """
+    suffixes, label_places = cube_suffixes(), {path.resolve() for path in labels}
+
+    def enter(folder: Path) -> bool:
+        return not LABEL_FOLDER.search(folder.name) and folder.resolve() not in label_places
+
+    found = []
+    for path in paths:
+        files = [path]
+        if path.is_dir():
+            files = [f for f in walk(path, enter) if has_suffix(f, (*suffixes, ".png"))]
+            files = [f for f in without_labels(files) if f.resolve() not in label_places]
+            files = [f for f in files if name_of(f).endswith("_map")] or files
+        found += [f for f in files if not name_of(f).endswith(("_confidence", "_probabilities"))]
+    if not (maps := once(found, suffixes)):
+        raise ValueError(f"Found no map of classes or values in {paths[0]}.")
+    seen: dict[Path, Path] = {}
+    for file in maps:
+        if (other := seen.setdefault(mapped_name(file).with_suffix(""), file)) != file:
+            raise ValueError(f"{other} and {file} are maps of one scene. Name only one of them.")
+    return maps

@@ -180,9 +180,21 @@ def pair_files(
     cubes = list(find_cubes(paths, frames=frames, labels=labels))
     # A wildcard may have matched the label files too.
     cubes = [c for c in without_labels(cubes) if not is_shapes(c)] or cubes
+    return cubes, pair_labels(cubes, paths, labels, shapes=shapes, variable=variable)
+
+
+def pair_labels(
+    cubes: list[Path],
+    paths: Sequence[Path],
+    labels: Sequence[Path],
+    *,
+    shapes: bool,
+    variable: bool,
+) -> list[Pairing]:
+    """Do as `pair_files`, for cubes that were already found at ``paths``."""
     single = len(labels) == 1 and not labels[0].is_dir()
     if single and (len(cubes) == 1 or is_shapes(labels[0])):
-        return cubes, [Pairing(cubes, list(labels))]
+        return [Pairing(cubes, list(labels))]
     if labels:
         offered = _offered(labels, deep=True)
     else:
@@ -198,8 +210,8 @@ def pair_files(
     if pairs and (unused := [*filter(is_shapes, labels)]):
         raise ValueError(f"Give either label images or shapes, such as {unused[0]}, not both.")
     if pairs:
-        return cubes, [Pairing([cube], [pairs[cube]]) for cube in cubes if cube in pairs]
+        return [Pairing([cube], [pairs[cube]]) for cube in cubes if cube in pairs]
     drawn = [f for f in offered if is_shapes(f) and (f in labels or not is_metadata(f))]
     if drawn and not variable:
-        return cubes, [Pairing(cubes, drawn)]
-    return cubes, [Pairing(cubes, list(labels))] if single else []
+        return [Pairing(cubes, drawn)]
+    return [Pairing(cubes, list(labels))] if single else []

@@ -168,7 +168,7 @@ def names_in(folder):
 def test_a_new_map_removes_what_described_the_old_one(file_format):
     run(f"predict m.skhsi in --probabilities --objects class --format {file_format}")
     of_c = {name for name in names_in("maps") if name.startswith("c_")}
-    assert "Removed" in run("predict m.skhsi in/a.hdr --no-preview").stdout
+    assert "Removed" in run("predict m.skhsi in/a.hdr --no-preview --no-confidence").stdout
     left = {name for name in names_in("maps") if name not in ("a_map.hdr", "a_map.img")}
     assert left == {"a_map.tif", *of_c}
 
@@ -204,10 +204,9 @@ def test_a_failed_preview_leaves_the_earlier_map_and_its_companions(monkeypatch)
     assert {file: file.read_bytes() for file in Path("maps").iterdir()} == before
 
 
-@pytest.mark.parametrize("options", ["", "--probabilities --format envi"])
+@pytest.mark.parametrize("options", ["--no-confidence", "--probabilities --format envi"])
 @pytest.mark.parametrize("classes", [(0, 7), ("b, c ", "a")])
-def test_objects_get_the_models_confidence(classes, options, monkeypatch):
-    monkeypatch.setattr("sk_hsi.io._write.BLOCK_VALUES", 1)  # a line at a time
+def test_objects_get_the_models_confidence(classes, options):
     X, y, _ = hsi.labelled_pixels(scene(), TRUTH)
     model = GaussianNB(var_smoothing=8).fit(X, np.array(classes)[y - 1])
     hsi.save_model(model, "m.skhsi")
@@ -216,7 +215,7 @@ def test_objects_get_the_models_confidence(classes, options, monkeypatch):
     assert best.max() < 0.9
     expected = [best[y == label].mean() for label in (1, 2)]
     assert_allclose(pd.read_csv("maps/objects.csv")["confidence"], expected, atol=1e-5)
-    assert options or names_in("maps") == {"a_map.tif", "objects.csv"}
+    assert "envi" in options or names_in("maps") == {"a_map.tif", "objects.csv"}
 
 
 def test_objects_get_a_votes_own_confidence():
@@ -253,7 +252,7 @@ def test_bad_files_cost_only_their_own_maps():
     assert result["done"][0]["unclassified"] == 96 - 25
     assert len(result["failed"]) == 3
     assert "wavelengths" in result["failed"][2]["error"]
-    assert len(list(Path("maps").iterdir())) == 4
+    assert len(list(Path("maps").iterdir())) == 8
 
 
 @pytest.mark.parametrize(
@@ -322,7 +321,7 @@ def test_ctrl_c_keeps_the_finished_maps(monkeypatch):
 
     monkeypatch.setattr(GaussianNB, "predict", predict)
     assert run("predict m.skhsi in --no-preview", 130).stderr == "Interrupted.\n"
-    assert {file.name[:9] for file in Path("maps").iterdir()} == {"a_map.tif"}
+    assert names_in("maps") == {"a_map.tif", "a_confidence.tif"}
 
 
 def test_evaluate():
