@@ -70,9 +70,13 @@ from .io import read_spectra as read_spectra
 from .io import write_cube as write_cube
 from .io import write_labels as write_labels
 from .metrics import AccuracyReport as AccuracyReport
+from .metrics import AreaReport as AreaReport
+from .metrics import Comparison as Comparison
 from .metrics import RegressionReport as RegressionReport
 from .metrics import accuracy_report as accuracy_report
+from .metrics import area_report as area_report
 from .metrics import bhattacharyya as bhattacharyya
+from .metrics import compare_reports as compare_reports
 from .metrics import jeffries_matusita as jeffries_matusita
 from .metrics import regression_report as regression_report
 from .metrics import sid as sid

@@ -1,4 +1,8 @@
 from ._accuracy import accuracy_report as accuracy_report
+from ._area import AreaReport as AreaReport
+from ._area import area_report as area_report
+from ._comparison import Comparison as Comparison
+from ._comparison import compare_reports as compare_reports
 from ._regression import regression_report as regression_report
 from ._regression_report import RegressionReport as RegressionReport
 from ._report import AccuracyReport as AccuracyReport

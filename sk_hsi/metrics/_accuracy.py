@@ -98,6 +98,11 @@ def _vote(pixels: _Tested, owners: Array, n_classes: int) -> tuple[_Tested, int]
     return pixels.take(first)._replace(assigned=assigned, rows=None), n_mixed
 
 
+def _majority(tested: _Tested) -> _Tested:
+    """Give everything the commonest true class, which no other constant answer beats."""
+    return tested._replace(assigned=np.full_like(tested.true, np.bincount(tested.true).argmax()))
+
+
 def accuracy_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -121,6 +126,7 @@ def accuracy_report(
         masked if most of its pixels are.
     groups : array-like of shape (n_pixels,), optional
         Without ``objects``, these are counted in the same way, and the report calls them groups.
+        The ``interval`` takes the groups, or else the objects, to be independent.
     folds : array-like of shape (n_pixels,), optional
         The fold in which each pixel was tested, for ``folds`` and ``spread``.
     masked : array-like of bool, of shape (n_pixels,), optional
@@ -168,9 +174,11 @@ def accuracy_report(
         None if rows is None else _per_pixel(rows, "rows"),
     )
     report = _count(pixels, classes, legend, "pixel")
+    majority = _count(_majority(pixels), classes, legend, "pixel")
     unit, owners = ("group", groups) if objects is None else ("object", objects)
     if owners is None:
-        return report
+        return replace(report, majority=majority)
     voted, n_mixed = _vote(pixels, _numbered(owners, f"{unit}s"), len(classes))
     by_object = replace(_count(voted, classes, legend, unit), n_mixed=n_mixed)
-    return replace(report, by_object=by_object)
+    majority = replace(majority, by_object=_count(_majority(voted), classes, legend, unit))
+    return replace(report, by_object=by_object, majority=majority)

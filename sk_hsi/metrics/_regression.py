@@ -82,6 +82,7 @@ def regression_report(
         with the mean prediction of its pixels. An object is masked if most of its pixels are.
     groups : array-like of shape (n_rows,), optional
         The sample or batch of each row. Without ``objects``, ``by_object`` counts these.
+        The ``interval`` takes the groups, or else the objects, to be independent.
     folds : array-like of shape (n_rows,), optional
         The fold in which each row was tested, for ``folds`` and ``spread``.
     masked : array-like of bool, of shape (n_rows,), optional

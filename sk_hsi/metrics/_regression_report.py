@@ -8,10 +8,12 @@ import pandas as pd
 
 from .._utils._text import plain_data
 from ..core._blocks import Array
-from ._report import aligned, cell, fold_spread, ratio, split_notes
+from ._intervals import Interval, rms_interval
+from ._report import fold_spread, ratio
+from ._text import COORDINATES, aligned, cell, interval_notes, no_worse, split_notes, warning_notes
 
 HEADINGS = {"rmsep": "RMSEP", "bias": "Bias", "r2": "R²", "rpd": "RPD"}
-BASELINES = {"coordinates": "Coordinates alone", "training_mean": "Training mean"}
+BASELINES = {"coordinates": COORDINATES, "training_mean": "Training mean"}
 
 
 def error_style(error: float) -> str:
@@ -97,6 +99,11 @@ class RegressionReport:
         return float(np.sqrt(np.mean((self.predicted - self.measured) ** 2)))
 
     @property
+    def interval(self) -> Interval | None:
+        """The 95% interval of the RMSEP, as low, high and n_groups. It needs two groups."""
+        return rms_interval(self.predicted - self.measured, self.groups)
+
+    @property
     def bias(self) -> float:
         """The mean of predicted minus measured: above 0, the model reads high."""
         return float(np.mean(self.predicted - self.measured))
@@ -122,6 +129,22 @@ class RegressionReport:
     def rmsep_of_mean(self) -> float:
         """The error of predicting the training mean or, if that is unknown, the measured mean."""
         return self.training_mean.rmsep if self.training_mean else self._deviation
+
+    @property
+    def baseline_errors(self) -> dict[str, float]:
+        """The RMSEP of each baseline that was measured, by its title."""
+        errors = {COORDINATES: self.coordinates.rmsep} if self.coordinates else {}
+        mean = BASELINES["training_mean"] if self.training_mean else "Measured mean"
+        return errors | {mean: self.rmsep_of_mean}
+
+    @property
+    def baseline_warnings(self) -> dict[str, str]:
+        """A warning for each baseline that does as well as the model, by the baseline's title."""
+        return {
+            title: no_worse(title, f"An RMSEP of {error:{self.value_style}}")
+            for title, error in self.baseline_errors.items()
+            if error <= self.rmsep
+        }
 
     @property
     def scores(self) -> dict[str, float]:
@@ -157,11 +180,13 @@ class RegressionReport:
 
     def _summary(self) -> dict[str, Any]:
         scores = self.scores | {"rmsep_of_mean": self.rmsep_of_mean}
+        interval = self.interval
         return {
             "unit": self.unit,
             "n_tested": len(self.measured),
             "n_masked": int(self.masked.sum()),
             **_finite(scores),
+            "interval": _finite(interval._asdict()) if interval else None,
             "spread": _finite(self.spread),
             "folds": [_finite(fold.scores) for fold in self.folds],
             "by_object": self.by_object and self.by_object._summary(),
@@ -186,7 +211,9 @@ class RegressionReport:
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader of the scores needs."""
-        notes, counted = split_notes(len(self.folds), self.overlap, self.radius), self.headline
+        counted = self.headline
+        notes = interval_notes(f"RMSEP by {counted.unit}", counted.interval, counted.value_style)
+        notes += split_notes(len(self.folds), self.overlap, self.radius)
         if counted.training_mean is None:
             error = format(counted.rmsep_of_mean, counted.value_style)
             notes.append(f"Predicting the mean of the measured values gives an RMSEP of {error}.")
@@ -195,7 +222,7 @@ class RegressionReport:
                 f"{n_masked:,} test {counted.unit}(s) were masked, and count as predictions of "
                 "the measured mean."
             )
-        return notes
+        return notes + warning_notes(counted.baseline_warnings)
 
     def _score_cells(self, style: str) -> list[str]:
         margin = f" ± {cell(self.spread['rmsep'], style)}" if len(self.folds) > 1 else ""

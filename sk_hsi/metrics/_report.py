@@ -9,7 +9,9 @@ import pandas as pd
 from .._utils._text import plain_data
 from ..core._blocks import Array
 from ..core._classes import UNKNOWN
+from ._intervals import Interval, share_interval
 from ._sorting import Sorting, good_labels
+from ._text import COORDINATES, aligned, cell, interval_notes, no_worse, split_notes, warning_notes
 
 # Each score's heading and format.
 SCORES = {
@@ -17,40 +19,17 @@ SCORES = {
     "average_accuracy": ("AA", ".1%"),
     "kappa": ("Kappa", ".3f"),
 }
-BASELINES = {"coordinates": "Coordinates alone", "majority": "Majority class"}
+BASELINES = {"coordinates": COORDINATES, "majority": "Majority class"}
 
 
 def ratio(top: Any, bottom: Any) -> Array:
     return top / np.where(bottom, bottom, np.nan)
 
 
-def cell(value: float, style: str) -> str:
-    return "-" if np.isnan(value) else format(value, style)
-
-
-def aligned(rows: list[list[str]]) -> str:
-    """Set a table with its first column to the left and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
-
-
 def fold_spread(fold_scores: pd.DataFrame) -> dict[str, float]:
     """Return each column's standard deviation, or NaN unless there are several folds."""
     spread = fold_scores.std(ddof=0)
     return {name: float(spread[name]) if len(fold_scores) > 1 else np.nan for name in fold_scores}
-
-
-def split_notes(n_folds: int, overlap: float | None, radius: int | None) -> list[str]:
-    """Return what a report says about its folds."""
-    notes = []
-    if n_folds > 1:
-        notes.append(f"Pooled over {n_folds} folds, ± their standard deviation.")
-    if overlap is not None:
-        notes.append(
-            f"{overlap:.1%} of test pixels lie within {radius} pixel(s) of a training pixel."
-        )
-    return notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,8 +67,8 @@ class AccuracyReport:
     decides_by_object : bool
         Whether the model gives each object one class.
     coordinates, majority : AccuracyReport or None
-        What the same folds give to the class of the nearest training pixel, and to the commonest
-        training class.
+        What the same test gives to the class of the nearest training pixel, and to the best
+        constant answer, which is the commonest tested class.
     overlap, radius : float and int, or None
         The share of test pixels with a training pixel within ``radius`` rows and columns.
     untestable_classes : list
@@ -105,12 +84,15 @@ class AccuracyReport:
     --------
     >>> from sk_hsi import accuracy_report
     >>> accuracy_report(["rot", "sound", "sound", "sound"], ["rot", "rot", "sound", "sound"])
-              Tested     OA     AA  Kappa
-    By pixel       4  75.0%  83.3%  0.500
+                    Tested     OA     AA  Kappa
+    By pixel             4  75.0%  83.3%  0.500
+    Majority class       4  75.0%  50.0%  0.000
     <BLANKLINE>
-    Class  Tested  Precision  Recall
-    rot         1      50.0%  100.0%
-    sound       3     100.0%   66.7%
+    Class  Tested  User's accuracy  Producer's accuracy     F1
+    rot         1            50.0%               100.0%  66.7%
+    sound       3           100.0%                66.7%  80.0%
+    <BLANKLINE>
+    Warning: Majority class: 75.0%, no worse than the model. Always guessing it does as well.
     """
 
     classes: Array
@@ -212,6 +194,34 @@ class AccuracyReport:
         """The share of each class that was found: the producer's accuracy."""
         return ratio(self.confusion.diagonal() + self.caught, self.support)
 
+    users_accuracy = precision
+    producers_accuracy = recall
+
+    @property
+    def _n_predicted(self) -> Array:
+        # What was caught counts as a prediction of its own class.
+        return self.confusion.sum(axis=0) + self.caught - self.is_unknown * self.caught.sum()
+
+    @property
+    def f1(self) -> Array:
+        """The harmonic mean of each class's precision and recall, or NaN if it was not tested."""
+        return 2 * self.recall * ratio(self.support, self.support + self._n_predicted)
+
+    @property
+    def interval(self) -> Interval | None:
+        """The 95% interval of OA, as low, high and n_groups. It needs two groups."""
+        return share_interval(self.is_right, self.groups)
+
+    @property
+    def baseline_warnings(self) -> dict[str, str]:
+        """A warning for each baseline that does as well as the model, by the baseline's title."""
+        baselines = {title: getattr(self, name) for name, title in BASELINES.items()}
+        return {
+            title: no_worse(title, f"{other.overall_accuracy:.1%}")
+            for title, other in baselines.items()
+            if other and other.overall_accuracy >= self.overall_accuracy
+        }
+
     @property
     def overall_accuracy(self) -> float:
         """OA, the share that is right."""
@@ -226,9 +236,7 @@ class AccuracyReport:
     def kappa(self) -> float:
         """Cohen's kappa."""
         total = self.support.sum()
-        # What was caught counts as a prediction of its own class.
-        predicted = self.confusion.sum(axis=0) + self.caught - self.is_unknown * self.caught.sum()
-        chance = (self.support / total) @ (predicted / total)
+        chance = (self.support / total) @ (self._n_predicted / total)
         return float(ratio(self.overall_accuracy - chance, 1 - chance))
 
     @property
@@ -248,8 +256,9 @@ class AccuracyReport:
 
     @property
     def per_class(self) -> pd.DataFrame:
-        """Each label's name, support, masked and caught counts, precision and recall."""
-        keys = ("support", "masked", "precision", "recall", "caught")
+        """Each label's name, support, masked and caught counts, and scores."""
+        keys = ["support", "masked", "precision", "recall", "caught"]
+        keys += ["f1", "users_accuracy", "producers_accuracy"]
         columns = {key: getattr(self, key) for key in keys}
         return pd.DataFrame(
             {"name": self.class_names, **columns}, pd.Index(self.classes, name="label")
@@ -258,10 +267,12 @@ class AccuracyReport:
     def to_dict(self) -> dict[str, Any]:
         """Return everything as dicts, lists, strings and numbers, with None for NaN."""
         related = {name: getattr(self, name) for name in ("by_object", *BASELINES, "sorting")}
+        interval = self.interval
         return {
             "unit": self.unit,
             "n_tested": int(self.support.sum()),
             **plain_data(self.scores),
+            "interval": interval._asdict() if interval else None,
             "spread": plain_data(self.spread),
             "folds": [plain_data(fold.scores) for fold in self.folds],
             "classes": [plain_data(row) for row in self.per_class.reset_index().to_dict("records")],
@@ -281,7 +292,9 @@ class AccuracyReport:
 
     def notes(self) -> list[str]:
         """Return the sentences that a reader of the scores needs."""
-        notes, counted = split_notes(len(self.folds), self.overlap, self.radius), self.headline
+        counted = self.headline
+        notes = interval_notes(f"OA by {counted.unit}", counted.interval, ".1%")
+        notes += split_notes(len(self.folds), self.overlap, self.radius)
         if n_masked := counted.masked.sum():
             notes.append(f"{n_masked:,} test {counted.unit}(s) were masked, and count as errors.")
         if (units := self.by_object or self).n_mixed:
@@ -297,7 +310,7 @@ class AccuracyReport:
                     f"{counted.caught.sum():,} of their {counted.support[unlearned].sum():,} "
                     f"{counted.unit}(s) were caught as unknown, and count as right."
                 )
-        return notes
+        return notes + warning_notes(counted.baseline_warnings)
 
     def _sorting_table(self) -> str:
         if (sorting := self.sorting) is None:
@@ -317,10 +330,10 @@ class AccuracyReport:
         reports |= {title: getattr(counted, name) for name, title in BASELINES.items()}
         scores = [["", "Tested", *(heading for heading, _ in SCORES.values())]]
         scores += [[title, *report._score_cells()] for title, report in reports.items() if report]
-        classes = [["Class", "Tested" if counted is self else "Objects", "Precision", "Recall"]]
-        for name, count, *shares in zip(
-            self.class_names, counted.support, counted.precision, counted.recall, strict=True
-        ):
+        tested = "Tested" if counted is self else "Objects"
+        classes = [["Class", tested, "User's accuracy", "Producer's accuracy", "F1"]]
+        columns = counted.support, counted.precision, counted.recall, counted.f1
+        for name, count, *shares in zip(self.class_names, *columns, strict=True):
             classes.append([name, f"{count:,}", *(cell(share, ".1%") for share in shares)])
         parts = (
             aligned(scores),

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_regressor
-from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..core._blocks import Array
 from ..core._classes import all_names, require_classes
 from ..core._labelled import in_model_classes
 from ..core._pixels import Pixels
-from ..core._positions import objects_of, several_groups
+from ..core._positions import groups_of, objects_of, several_groups
 from ..core._record import legend_for
 from ..core._routing import group_params
 from ..core._runner import predict_rows
@@ -42,12 +42,14 @@ def _decides_by_object(model: Any) -> bool:
     return any(isinstance(part, ObjectClassifier) for part in walk(model))
 
 
-def _units(X: Any, groups: Array | None, rows: Array) -> dict[str, Any]:
+def _units(X: Any, groups: Any, rows: Array) -> dict[str, Any]:
     """Return the numbers, objects and groups of the tested rows, as arguments for a report."""
+    # Pixels keep a single group, or the interval would take its objects to be independent.
+    groups = groups_of(X, groups) if isinstance(X, Pixels) else several_groups(X, groups)
     return {
         "rows": rows,
         "objects": objects_of(X)[rows] if isinstance(X, Pixels) else None,
-        "groups": None if groups is None else groups[rows],
+        "groups": None if groups is None else column_or_1d(groups)[rows],
     }
 
 
@@ -60,11 +62,6 @@ def _test_fold(model: Any, X: Any, y: Array, groups: Any, split: Split) -> _Fold
     predicted, masked = predict_rows(model, X_test, check_input=False)
     unlearned = ~np.isin(y[test], getattr(model, "classes_", y[train]))
     return _Fold(predicted, masked, unlearned, unknown_names(model), _decides_by_object(model))
-
-
-def _guess_majority(y: Array, train: Array, test: Array) -> Array:
-    classes, counts = np.unique(y[train], return_counts=True)
-    return classes[np.full(len(test), counts.argmax())]
 
 
 def _labelled_splits(cv: Any, X: Any, y: Any, groups: Any, of_values: bool) -> list[Split]:
@@ -162,10 +159,11 @@ def report_on_folds(
     """Do as `cross_val_report`, with checked arguments and an estimator for each fold."""
     of_values = is_regressor(estimators[0])
     names = {} if of_values else class_names or legend_for(X, y).names
-    groups, sizes = several_groups(X, groups), [len(test) for _, test in splits]
+    sizes = [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
     units = _units(X, groups, tested) | {"folds": folds}
+    groups = several_groups(X, groups)
 
     def report(
         guesses: Any, masked: Array | None = None, unlearned: Array | None = None
@@ -183,11 +181,13 @@ def report_on_folds(
         means = [np.full(len(test), y[train].mean()) for train, test in splits]
         beside["training_mean"] = report(means)
     else:
-        beside["majority"] = report([_guess_majority(y, *split) for split in splits])
         beside["untestable_classes"] = untestable_classes(y, splits, "classes").tolist()
     if isinstance(X, Pixels):
         nearest = [guess_from_coordinates(X, y, *split, of_values) for split in splits]
-        beside["coordinates"] = report(nearest)
+        guessed = report(nearest)
+        if isinstance(guessed, AccuracyReport):
+            guessed = replace(guessed, majority=None)
+        beside["coordinates"] = guessed
         overlaps = [neighbour_overlap(X, *split, radius) for split in splits]
         beside |= {"overlap": float(np.average(overlaps, weights=sizes)), "radius": int(radius)}
     pairs = zip(estimators, splits, strict=True)
@@ -213,7 +213,7 @@ def holdout_report(
     The labels are joined with the model's classes by name, else by colour, else by number.
     A pixel that the model masks counts as an error, or for a regressor as a prediction of the
     measured mean. A model does not know where its training pixels lay, so the report has no
-    baselines and no overlap, and cannot tell if these are new.
+    coordinates and no overlap, and cannot tell if these are new.
 
     Parameters
     ----------
@@ -247,7 +247,7 @@ def holdout_report(
     y = as_values(y, "y") if of_values else require_classes(y)
     check_consistent_length(X, y, groups)
     predicted, masked = predict_rows(model, X, check_input)
-    units = _units(X, several_groups(X, groups), np.arange(len(y)))
+    units = _units(X, groups, np.arange(len(y)))
     if of_values:
         scored = regression_report(y, predicted, masked=masked, **units)
         return replace(scored, decides_by_object=_decides_by_object(model))

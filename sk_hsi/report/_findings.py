@@ -13,6 +13,8 @@ from ..core._pixels import Pixels
 from ..core._positions import objects_of
 from ..core._record import wavelengths_of
 from ..metrics import AccuracyReport, RegressionReport
+from ..metrics._report import BASELINES, ratio
+from ..metrics._text import COORDINATES
 from ._board import label
 
 # The share of test pixels that may lie near a training pixel. A split by fields has some, along
@@ -36,24 +38,20 @@ class Check(NamedTuple):
     text: str
 
 
-def _against(title: str, score: float, other: AccuracyReport | None, failure: str) -> Check:
-    if other is None:
-        return Check(title, None, "Not measured.")
-    lead = 100 * (score - other.overall_accuracy)
-    if lead > 0:
-        return Check(title, True, f"The model is {lead:.1f} points ahead.")
-    return Check(title, False, f"{other.overall_accuracy:.1%}, no worse than the model. {failure}")
-
-
-def _error_against(
-    title: str, scored: RegressionReport, other: float | None, failure: str
-) -> Check:
-    if other is None:
-        return Check(title, None, "Not measured.")
-    if scored.rmsep < other:
-        return Check(title, True, f"The model's error is {1 - scored.rmsep / other:.0%} lower.")
-    error = format(other, scored.value_style)
-    return Check(title, False, f"An RMSEP of {error}, no worse than the model. {failure}")
+def _leads(accuracy: AccuracyReport | RegressionReport) -> dict[str, str]:
+    """Say how far the model is ahead of each baseline that was measured."""
+    if isinstance(accuracy, RegressionReport):
+        return {
+            title: f"The model's error is {1 - ratio(accuracy.rmsep, error):.0%} lower."
+            for title, error in accuracy.baseline_errors.items()
+        }
+    baselines = {title: getattr(accuracy, name) for name, title in BASELINES.items()}
+    score = accuracy.overall_accuracy
+    return {
+        title: f"The model is {100 * (score - other.overall_accuracy):.1f} points ahead."
+        for title, other in baselines.items()
+        if other
+    }
 
 
 def leakage_checks(accuracy: AccuracyReport | RegressionReport) -> list[Check]:
@@ -67,22 +65,11 @@ def leakage_checks(accuracy: AccuracyReport | RegressionReport) -> list[Check]:
         if overlap > MAX_OVERLAP:
             text += " Neighbours look alike, so expect a lower score on new ground."
         near = Check(near.title, overlap <= MAX_OVERLAP, text)
-    position = "This test cannot show that the spectra add anything to position."
-    guess = "Always guessing it does as well."
-    if isinstance(accuracy, RegressionReport):
-        nearest = accuracy.coordinates.rmsep if accuracy.coordinates else None
-        mean = "Training mean" if accuracy.training_mean else "Measured mean"
-        return [
-            _error_against("Coordinates alone", accuracy, nearest, position),
-            _error_against(mean, accuracy, accuracy.rmsep_of_mean, guess),
-            near,
-        ]
-    score = accuracy.overall_accuracy
-    return [
-        _against("Coordinates alone", score, accuracy.coordinates, position),
-        _against("Majority class", score, accuracy.majority, guess),
-        near,
-    ]
+    checks = {COORDINATES: Check(COORDINATES, None, "Not measured.")}
+    checks |= {title: Check(title, True, text) for title, text in _leads(accuracy).items()}
+    for title, text in accuracy.baseline_warnings.items():
+        checks[title] = Check(title, False, text)
+    return [*checks.values(), near]
 
 
 def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[int, int]]:

@@ -82,7 +82,8 @@ def test_cross_validation_equals_scikit_learns(potato_pixels):
     report = hsi.cross_val_report(model, X, y, **folds)
     expected = metrics.confusion_matrix(y, cross_val_predict(model, X, y, **folds))
     np.testing.assert_array_equal(report.confusion, expected)
-    for one, oracle in ((report, model), (report.majority, DummyClassifier())):
+    constant = DummyClassifier(strategy="constant", constant=int(np.bincount(y).argmax()))
+    for one, oracle in ((report, model), (report.majority, constant)):
         scores = cross_val_score(oracle, X, y, **folds)
         np.testing.assert_allclose(one.fold_scores["overall_accuracy"], scores)
     assert report.by_object.support.sum() == len(set(zip(groups, y, strict=True)))

@@ -83,6 +83,7 @@ def test_the_headline_is_the_independent_score(fitted, write):
     accuracy = hsi.cross_val_report(search, X, y, cv=2)
     page = write(*fitted, accuracy=accuracy, seed=4711, notes=["Simulated."])
     assert f'<p id="headline">{accuracy.overall_accuracy:.1%}</p>' in page
+    assert f"{accuracy.interval.low:.1%} to {accuracy.interval.high:.1%}" in page
     for other in (accuracy.coordinates, accuracy.majority):
         assert f"<b>{other.overall_accuracy:.1%}</b>" in page
     cells = re.findall(r'<td class="cell[^>]*>([\d,]*)<', page)
