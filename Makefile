@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: demo demo-potatoes test test-oldest fuzz docs bench
+.PHONY: demo demo-trays demo-potatoes test test-oldest fuzz docs bench
 
 demo: .venv/installed
 	$(BIN)/sk-hsi demo
+
+demo-trays: .venv/installed
+	$(BIN)/sk-hsi demo --trays
 
 demo-potatoes: .venv/installed-dev
 	$(BIN)/sk-hsi demo --potatoes
@@ -27,6 +30,10 @@ docs: .venv/installed-dev
 	$(BIN)/python -m sphinx -M html docs docs/_build -W -q
 
 # The README's picture.
+docs/demo_map.png: demo
+	$(BIN)/python docs/demo_map.py sk-hsi-demo/map.tif $@
+
+# The picture on the manual's first page.
 docs/grades.png: docs
 	cp docs/_build/tutorials/belt/grades.png $@
 

@@ -115,6 +115,7 @@ from .recipes import compare_selection_strategies as compare_selection_strategie
 from .recipes import compare_spectral_regions as compare_spectral_regions
 from .recipes import compare_terrain_classifiers as compare_terrain_classifiers
 from .recipes import preprocessing_grid as preprocessing_grid
+from .recipes import preprocessing_space as preprocessing_space
 from .recipes import profile_pipelines as profile_pipelines
 from .reduction import ICA as ICA
 from .reduction import MNF as MNF

@@ -47,18 +47,29 @@ def _about(
 
 
 def demo(
+    trays: Annotated[
+        bool, typer.Option("--trays", help="Sort simulated almonds on trays instead.")
+    ] = False,
     potatoes: Annotated[
-        bool, typer.Option("--potatoes", help="Use simulated potatoes and the MLP.")
+        bool, typer.Option("--potatoes", help="Damage simulated potatoes instead. Needs torch.")
     ] = False,
     level: Annotated[
-        Literal["low", "medium", "high"], typer.Option(help="How much damage to add.")
-    ] = "low",
-    output: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("sk-hsi-demo"),
+        Literal["low", "medium", "high"] | None,
+        typer.Option(help="How much simulated damage to add. By default, low."),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for model, map and report.")
+    ] = Path("sk-hsi-demo"),
 ) -> None:
-    """Damage Indian Pines, and let 27 preprocessing pipelines compete to repair it."""
-    from ._demo import run_demo
+    """Damage Indian Pines, search for the pipeline that copes best, and map the scene."""
+    if trays and (potatoes or level):
+        raise typer.BadParameter("--trays takes neither --potatoes nor --level.")
+    from ._demo import damaged_demo, tray_demo
 
-    run_demo(potatoes, level, output)
+    if trays:
+        tray_demo(output / "trays")
+    else:
+        damaged_demo(potatoes, level or "low", output)
 
 
 for command in (demo, info, search, predict, evaluate, preprocess, export):

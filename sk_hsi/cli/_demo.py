@@ -1,105 +1,203 @@
-"""The potato study's 27 pipelines, on a damaged scene."""
+"""``sk-hsi demo``: a search and a map, on a damaged scene or on simulated trays."""
 
-import warnings
+import textwrap
+from dataclasses import replace
 from pathlib import Path
-from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
-from sklearn.utils import Bunch
+from sklearn.base import clone
 
-from .._utils._files import check_outputs, check_writable
-from ..classifiers import ForestClassifier, SpectralMLPClassifier
-from ..core import labelled_pixels
-from ..datasets import contaminate, load_indian_pines, make_potatoes
-from ..model_selection import PipelineSearchCV, cross_val_report
-from ..recipes import preprocessing_grid
-from ..report import write_report
+import sk_hsi as hsi
+
+from .._utils._files import check_writable
+from ..auto._space import DIAGNOSED
+from ..core._blocks import Array
+from ._output import console, say
+from ._predict import predict
+from ._search import search
+from ._search_results import Data, output_paths, print_outcome, save_outcome
 
 SEED = 0
-SHORT_NAMES = ("RXD", "SOS", "COPOD", "MNF", "Wavelet", "SavitzkyGolay", "SRD", "PCA", "SSSW")
+BUFFER = 3
+N_PRINTED = 5
+DEFAULT_CLASSIFIER = "SpectralSpatialClassifier"
+# Small, since each is trained 27 times in every fold.
+FOREST = {
+    "step": "ForestClassifier",
+    "n_estimators": 24,
+    "max_samples": 0.25,
+    "min_samples_leaf": 3,
+}
+MLP = {"step": "SpectralMLPClassifier", "max_epochs": 12, "learning_rate": 0.003}
 
 
-def _pines() -> Bunch:
-    scene = load_indian_pines()
-    return Bunch(
+class Example(NamedTuple):
+    """Undamaged images, how they are split, and the classifier after the study's pipelines."""
+
+    title: str
+    file_name: str
+    cubes: list[Any]
+    labels: list[Array]
+    class_names: dict[int, str]
+    groups: str
+    what_is_measured: str
+    classifier: dict[str, Any]
+    classifier_name: str
+
+
+def _pines() -> Example:
+    scene = hsi.load_indian_pines()
+    return Example(
         title="Indian Pines",
-        group="field",
-        groups="fields",
+        file_name="damaged_indian_pines.tif",
         cubes=[scene.cube],
         labels=[scene.labels],
         class_names=scene.class_names,
-        classifier=ForestClassifier(24, max_samples=0.25, min_samples_leaf=3, random_state=SEED),
+        groups="block",
+        what_is_measured=(
+            f"The test pixels lie in square blocks of the scene, more than {BUFFER} pixels from "
+            "any training pixel. A field can reach into both, so the scores measure how well the "
+            "rest of a partly labelled scene is filled in. Expect less on new fields or scenes."
+        ),
+        classifier=FOREST,
+        classifier_name="a small forest",
     )
 
 
-def _potatoes() -> Bunch:
-    made = make_potatoes(40, shape=(24, 20), n_bands=112, random_state=SEED)
-    mlp = SpectralMLPClassifier(max_epochs=12, learning_rate=0.003)
-    return Bunch(
-        title="40 simulated potatoes", group="potato", groups="potatoes", classifier=mlp, **made
+def _potatoes() -> Example:
+    made = hsi.make_potatoes(40, shape=(24, 20), n_bands=112, random_state=SEED)
+    return Example(
+        title="40 simulated potatoes",
+        file_name="damaged_potato.tif",
+        cubes=made.cubes,
+        labels=made.labels,
+        class_names=made.class_names,
+        groups="image",
+        what_is_measured="The test pixels lie on potatoes that the search never saw.",
+        classifier=MLP,
+        classifier_name="a small network",
     )
 
 
-def _leaderboard(search: Any) -> Table:
-    table = Table("Rank", "Outliers", "Denoiser", "Reduction", "Accuracy", "Spread", box=box.SIMPLE)
-    for row in search.leaderboard().itertuples():
-        steps = (row.outliers, row.denoise, row.reduce)
-        names = [next(name for name in SHORT_NAMES if name in step) for step in steps]
-        table.add_row(str(row.rank), *names, f"{row.score:.1%}", f"{row.spread:.1%}")
-    return table
+def _tell(*paragraphs: str) -> None:
+    """Print paragraphs, broken between words to fit the terminal."""
+    for paragraph in paragraphs:
+        say(*textwrap.wrap(paragraph, min(console().width, 100), break_on_hyphens=False), "")
 
 
-def run_demo(potatoes: bool, level: str, output: Path) -> None:
-    """Search the grid on most groups, test the winner on the others, and write the report."""
-    check_writable(output)
-    check_outputs([output / "report.html"], [])
-    start, console = perf_counter(), Console(highlight=False, markup=False)
-    data, cv = _potatoes() if potatoes else _pines(), GroupKFold(4)
-    X, y, groups = labelled_pixels(contaminate(data.cubes, level, random_state=SEED), data.labels)
-    train, test = next(StratifiedGroupKFold(4).split(X, y, groups))
-    title = f"{data.title} with {level} simulated damage"
-    console.print(
-        f"{title}: {len(X):,} labelled pixels, of which {len(test):,} are set aside.\n"
-        f"27 pipelines before a {type(data.classifier).__name__}, in {cv.n_splits} folds; no "
-        f"{data.group} is on both sides of one."
+def _held_out_score(outcome: "hsi.SearchOutcome", data: Data, number: int) -> float:
+    """Train a candidate on the search's rows, and return its accuracy on the held-out ones."""
+    if number == outcome.search.best_index_:
+        return outcome.accuracy.overall_accuracy
+    steps = outcome.search.cv_results_["params"][number]
+    model = clone(outcome.search.estimator).set_params(**steps)
+    split = [(outcome.train, outcome.test)]
+    return hsi.cross_val_report(
+        model, data.X, data.y, cv=split, groups=data.groups
+    ).overall_accuracy
+
+
+def _findings(outcome: "hsi.SearchOutcome", data: Data, example: Example) -> list[str]:
+    """Say what won, and how each classifier does on the held-out rows with and without cleaning."""
+    board = outcome.leaderboard()
+    cleaning = np.select(
+        [(board.filter(like=DIAGNOSED) != "").any(axis=1), board["outliers"] != ""],
+        ["the steps that the diagnosis chose", "the best of the study's 27 pipelines"],
+        default="",
     )
-    grid = preprocessing_grid(data.classifier, background=potatoes)
-    search = PipelineSearchCV(*grid, cv=cv, error_score="raise")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Classes .* are tested in a fold")
-        search.fit(X[train], y[train])
-    console.print(_leaderboard(search))
-
-    def tested(model: Any, table: Any) -> Any:
-        return cross_val_report(model, table, y, cv=[(train, test)], class_names=data.class_names)
-
-    accuracy = tested(search.best_estimator_, X)
-    damaged, clean = (
-        tested(data.classifier, table).overall_accuracy
-        for table in (X, labelled_pixels(data.cubes, data.labels)[0])
-    )
-    notes = [
-        f"The test pixels lie in {len(np.unique(groups[test]))} of the {len(np.unique(groups))} "
-        f"{data.groups}, which the search never saw.",
-        f"On the same pixels, the classifier alone gets {damaged:.1%} uncleaned, and {clean:.1%} "
-        "on clean data.",
+    is_default = board["classifier"].str.startswith(DEFAULT_CLASSIFIER)
+    classifier = np.where(is_default, "the default classifier", example.classifier_name)
+    # The board is in the order of the folds' scores, so the held-out rows choose nothing.
+    kinds = board.assign(classifier=classifier, cleaning=cleaning)[["classifier", "cleaning"]]
+    kinds = kinds.drop_duplicates()
+    scores = {
+        (name, steps): _held_out_score(outcome, data, number)
+        for number, name, steps in kinds.itertuples()
+    }
+    name, steps = kinds.iloc[0]
+    findings = [
+        f"The winner is {name}, {f'after {steps}' if steps else 'with no cleaning'}. It gets "
+        f"{outcome.accuracy.overall_accuracy:.1%} of the held-out pixels right."
     ]
-    console.print(f"The winner gets {accuracy.overall_accuracy:.1%} of the test pixels right.")
-    console.print(*notes, *accuracy.notes(), sep="\n")
-    report = write_report(
-        output / "report.html",
-        search,
+    if (guess := outcome.accuracy.coordinates) is not None:
+        findings[0] += (
+            f" Copying the class of the nearest training pixel gets {guess.overall_accuracy:.1%}."
+        )
+    for name in kinds["classifier"].unique():
+        alone = scores[name, ""]
+        cleaned = [
+            f"{score:.1%} after {steps} ({100 * (score - alone):+.1f} points)"
+            for (own, steps), score in scores.items()
+            if own == name and steps
+        ]
+        listed = ", and ".join([f"{alone:.1%} with no cleaning", *cleaned])
+        findings.append(f"On those pixels, {name} gets {listed}.")
+    return [*findings, example.what_is_measured]
+
+
+def damaged_demo(potatoes: bool, level: str, output: Path) -> None:
+    """Damage the images, search for the pipeline that copes best, and map the first image."""
+    paths = output_paths(output, [])
+    example = _potatoes() if potatoes else _pines()
+    title = f"{example.title} with {level} simulated damage"
+    _tell(
+        f"{title}: noise, scatter, spikes and dead detector elements. The potato study's 27 "
+        "cleaning pipelines compete with the steps that a diagnosis chooses, and with the default "
+        "classifier. Searching..."
+    )
+    cubes = hsi.contaminate(example.cubes, level, random_state=SEED)
+    X, y, groups = hsi.labelled_pixels(cubes, example.labels, example.groups)
+    data = Data(X, y, groups, example.class_names, {}, [], None, "classes")
+    space = hsi.preprocessing_space(example.classifier, background=potatoes)
+    rivals = {"diagnosis": [False, True], "classifier": [example.classifier, DEFAULT_CLASSIFIER]}
+    # First, so that doing nothing wins a tie.
+    space["pipeline"].insert(0, rivals)
+    outcome = hsi.holdout_search(
         X,
         y,
-        accuracy=accuracy,
+        space=space,
+        objects=False,
+        nested=False,
+        buffer=BUFFER,
         class_names=data.class_names,
-        title=title,
-        seed=SEED,
-        notes=notes,
+        random_state=SEED,
     )
-    console.print(f"Wrote {report} after {perf_counter() - start:.0f} s.", soft_wrap=True)
+    findings = _findings(outcome, data, example)
+    save_outcome(replace(outcome, notes=[*findings, *outcome.notes]), data, paths, title, SEED)
+    print_outcome(outcome, paths, N_PRINTED)
+
+    hsi.write_cube(output / example.file_name, cubes[0])
+    say("", f"The saved model, which was trained on all the labels, maps {example.file_name}:")
+    predict(paths["model"], [output / example.file_name], output / "map.tif")
+    say("")
+    _tell(*findings)
+    say(f"Open {paths['report']} and {output / 'map.png'}")
+
+
+def tray_demo(output: Path) -> None:
+    """Write simulated captures, search them, and sort new trays with the model."""
+    check_writable(output)
+    known, new = output / "simulated_trays", output / "simulated_new_trays"
+    _tell(
+        "A simulated camera scans 12 trays, each with one variety of almond. A sheet names the "
+        "varieties, and nobody draws a mask. The spectra are invented, so the scores say nothing "
+        "of real nuts."
+    )
+    hsi.make_trays(12, touching=0.3, folder=known, random_state=SEED)
+    sheet = known / "sheet.csv"
+    say(f"$ sk-hsi search {known} --sheet {sheet} --label variety --good nonpareil -o {output}")
+    search(known, output=output, label="variety", good=["nonpareil"], sheet=sheet)
+
+    counts: dict[str, Any] = {"n_objects": [12, 12, 0], "n_foreign": [3, 3, 0]}
+    hsi.make_trays(3, mixed=True, touching=0.3, folder=new, random_state=SEED + 1, **counts)
+    say("")
+    _tell(
+        f"Three new trays hold {sum(counts['n_objects'])} almonds of mixed varieties and "
+        f"{sum(counts['n_foreign'])} foreign bodies, of materials that the model has never seen and "
+        "should call unknown. The last tray is empty."
+    )
+    model, maps = output / "model.skhsi", output / "maps"
+    say(f"$ sk-hsi predict {model} {new} -o {maps}")
+    predict(model, [new], maps)
+    say("", f"Open {output / 'report.html'} and the pictures in {maps}")

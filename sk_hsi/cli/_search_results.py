@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from ..core._classes import Kind
 
 OUTPUTS = {"model": "model.skhsi", "leaderboard": "leaderboard.csv", "report": "report.html"}
-N_PRINTED = 15
 
 
 class Data(NamedTuple):
@@ -52,13 +51,13 @@ def _steps(row: "pd.Series") -> str:
     return steps.replace("()", "")
 
 
-def print_outcome(outcome: "hsi.SearchOutcome", paths: dict[str, Path]) -> None:
+def print_outcome(outcome: "hsi.SearchOutcome", paths: dict[str, Path], n_best: int = 15) -> None:
     """Print the best candidates, the held-out scores, the notes and the names of the files."""
     values = isinstance(outcome.accuracy, hsi.RegressionReport)
     heading, style = ("Fold RMSE", ".4g") if values else ("Fold score", ".1%")
     rows = [
         (row["rank"], *(f"{row[key]:{style}}" for key in ("score", "spread")), _steps(row))
-        for _, row in outcome.leaderboard().dropna(subset="score").head(N_PRINTED).iterrows()
+        for _, row in outcome.leaderboard().dropna(subset="score").head(n_best).iterrows()
     ]
     print_table(("Rank", heading, "Spread", "Pipeline"), rows)
     say("The winner on held-out groups:", "", *accuracy_lines(outcome.accuracy), "", *outcome.notes)

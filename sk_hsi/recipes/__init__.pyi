@@ -1,6 +1,7 @@
 from ._component_counts import compare_component_counts as compare_component_counts
 from ._component_counts import compare_selection_strategies as compare_selection_strategies
 from ._potato_grid import preprocessing_grid as preprocessing_grid
+from ._potato_grid import preprocessing_space as preprocessing_space
 from ._profiles import profile_pipelines as profile_pipelines
 from ._reduce_classify import ReduceAndClassify as ReduceAndClassify
 from ._reductions import compare_reductions as compare_reductions

@@ -1,5 +1,6 @@
 """The 27 pipelines of the potato study."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from imblearn.pipeline import Pipeline
@@ -71,3 +72,44 @@ def preprocessing_grid(
         "reduce": [SRDBinner(), Pixelwise(PCA(0.998)), SSSWBinner()],
     }
     return pipeline, grid
+
+
+def preprocessing_space(
+    classifier: str | Mapping[str, Any], *, background: bool = False
+) -> dict[str, Any]:
+    """Return the 27 pipelines of `preprocessing_grid` as a space of plain data.
+
+    Parameters
+    ----------
+    classifier : str or dict
+        The last step, as a space names it: a name, or a dict of ``step`` and parameters.
+    background : bool, default=False
+        Mask the background, for objects on a belt.
+
+    Returns
+    -------
+    dict
+        As from `read_space`, for `holdout_search`.
+
+    References
+    ----------
+    Schliebitz, Tapken and Atzmueller, LWDA 2023.
+
+    Examples
+    --------
+    >>> from sk_hsi import preprocessing_space
+    >>> preprocessing_space("GaussianNB")["pipeline"][0]["outliers"]
+    ['RXDOutlierRemover', 'SOSOutlierRemover', 'COPODOutlierRemover']
+    """
+    stages = {
+        "dead": "DeadPixelRepair",
+        "spikes": {"step": "SpikeRemover", "method": "sdf"},
+        **({"background": "BackgroundRemover"} if background else {}),
+        "outliers": ["RXDOutlierRemover", "SOSOutlierRemover", "COPODOutlierRemover"],
+        "denoise": ["MNFDenoiser", {"step": "WaveletDenoiser", "axis": "spatial"}, "SavitzkyGolay"],
+        "scatter": "SNV",
+        "reduce": ["SRDBinner", {"step": "PCA", "n_components": 0.998}, "SSSWBinner"],
+        "drop": "DropRows",
+        "classifier": classifier,
+    }
+    return {"format": 1, "pipeline": [stages]}
