@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -86,16 +86,15 @@ def _tell(*paragraphs: str) -> None:
         say(*textwrap.wrap(paragraph, min(console().width, 100), break_on_hyphens=False), "")
 
 
-def _held_out_score(outcome: "hsi.SearchOutcome", data: Data, number: int) -> float:
-    """Train a candidate on the search's rows, and return its accuracy on the held-out ones."""
-    if number == outcome.search.best_index_:
-        return outcome.accuracy.overall_accuracy
-    steps = outcome.search.cv_results_["params"][number]
-    model = clone(outcome.search.estimator).set_params(**steps)
-    split = [(outcome.train, outcome.test)]
-    return hsi.cross_val_report(
-        model, data.X, data.y, cv=split, groups=data.groups
-    ).overall_accuracy
+def _tested(outcome: "hsi.SearchOutcome", data: Data, number: int) -> "hsi.AccuracyReport":
+    """Train a candidate on the search's rows, and test it on the held-out ones."""
+    report = outcome.accuracy
+    if number != outcome.search.best_index_:
+        steps = outcome.search.cv_results_["params"][number]
+        model = clone(outcome.search.estimator).set_params(**steps)
+        split = [(outcome.train, outcome.test)]
+        report = hsi.cross_val_report(model, data.X, data.y, cv=split, groups=data.groups)
+    return cast("hsi.AccuracyReport", report)
 
 
 def _findings(outcome: "hsi.SearchOutcome", data: Data, example: Example) -> list[str]:
@@ -112,15 +111,16 @@ def _findings(outcome: "hsi.SearchOutcome", data: Data, example: Example) -> lis
     kinds = board.assign(classifier=classifier, cleaning=cleaning)[["classifier", "cleaning"]]
     kinds = kinds.drop_duplicates()
     scores = {
-        (name, steps): _held_out_score(outcome, data, number)
+        (name, steps): _tested(outcome, data, number).overall_accuracy
         for number, name, steps in kinds.itertuples()
     }
     name, steps = kinds.iloc[0]
+    winner = _tested(outcome, data, kinds.index[0])
     findings = [
         f"The winner is {name}, {f'after {steps}' if steps else 'with no cleaning'}. It gets "
-        f"{outcome.accuracy.overall_accuracy:.1%} of the held-out pixels right."
+        f"{winner.overall_accuracy:.1%} of the held-out pixels right."
     ]
-    if (guess := outcome.accuracy.coordinates) is not None:
+    if (guess := winner.coordinates) is not None:
         findings[0] += (
             f" Copying the class of the nearest training pixel gets {guess.overall_accuracy:.1%}."
         )
@@ -146,7 +146,7 @@ def damaged_demo(potatoes: bool, level: str, output: Path) -> None:
         "cleaning pipelines compete with the steps that a diagnosis chooses, and with the default "
         "classifier. Searching..."
     )
-    cubes = hsi.contaminate(example.cubes, level, random_state=SEED)
+    cubes = cast("list[hsi.Cube]", hsi.contaminate(example.cubes, level, random_state=SEED))
     X, y, groups = hsi.labelled_pixels(cubes, example.labels, example.groups)
     data = Data(X, y, groups, example.class_names, {}, [], None, "classes")
     space = hsi.preprocessing_space(example.classifier, background=potatoes)
@@ -194,8 +194,8 @@ def tray_demo(output: Path) -> None:
     say("")
     _tell(
         f"Three new trays hold {sum(counts['n_objects'])} almonds of mixed varieties and "
-        f"{sum(counts['n_foreign'])} foreign bodies, of materials that the model has never seen and "
-        "should call unknown. The last tray is empty."
+        f"{sum(counts['n_foreign'])} foreign bodies, of materials that the model has never seen "
+        "and should call unknown. The last tray is empty."
     )
     model, maps = output / "model.skhsi", output / "maps"
     say(f"$ sk-hsi predict {model} {new} -o {maps}")
