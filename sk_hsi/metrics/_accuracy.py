@@ -52,7 +52,8 @@ class _Tested(NamedTuple):
     rows: Array | None
 
     def take(self, some: Array) -> "_Tested":
-        return self._make(None if column is None else column[some] for column in self)
+        known = {name: column for name, column in self._asdict().items() if column is not None}
+        return self._replace(**{name: column[some] for name, column in known.items()})
 
 
 def _count(tested: _Tested, classes: Array, legend: dict[Any, str], unit: str) -> AccuracyReport:

@@ -10,7 +10,7 @@ from .._utils._text import plain_data
 from ..core._blocks import Array
 from ..core._classes import UNKNOWN
 from ._intervals import Interval, share_interval
-from ._sorting import Sorting, good_labels
+from ._sorting import Sorting, good_labels, sorting_table
 from ._text import COORDINATES, aligned, cell, interval_notes, no_worse, split_notes, warning_notes
 
 # Each score's heading and format.
@@ -312,18 +312,6 @@ class AccuracyReport:
                 )
         return notes + warning_notes(counted.baseline_warnings)
 
-    def _sorting_table(self) -> str:
-        if (sorting := self.sorting) is None:
-            return ""
-        errors = [
-            ("Product lost", sorting.n_lost, sorting.n_product, sorting.product_lost),
-            ("Defects passed", sorting.n_passed, sorting.n_defects, sorting.defects_passed),
-        ]
-        rows = [[name, f"{n:,} of {of:,}", cell(share, ".1%")] for name, n, of, share in errors]
-        return aligned(
-            [[f"Good: {'; '.join(sorting.good)}", f"{sorting.unit.title()}s", "Share"], *rows]
-        )
-
     def __repr__(self) -> str:
         counted = self.headline
         reports = {f"By {one.unit}": one for one in (counted, self, self.by_object) if one}
@@ -338,7 +326,7 @@ class AccuracyReport:
         parts = (
             aligned(scores),
             aligned(classes),
-            self._sorting_table(),
+            sorting_table(sorting) if (sorting := self.sorting) else "",
             "\n".join(self.notes()),
         )
         return "\n\n".join(filter(None, parts))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._utils._text import first_few, plain_data
 from ..core._classes import UNKNOWN
+from ._text import aligned, cell
 
 
 def good_labels(good: Iterable[object], names: Mapping[Any, str]) -> list[Any]:
@@ -53,3 +54,15 @@ class Sorting:
         """Return the counts and the shares, with None for NaN."""
         shares = {"product_lost": self.product_lost, "defects_passed": self.defects_passed}
         return plain_data(asdict(self) | shares)
+
+
+def sorting_table(sorting: Sorting) -> str:
+    """Return the two errors as text."""
+    errors = [
+        ("Product lost", sorting.n_lost, sorting.n_product, sorting.product_lost),
+        ("Defects passed", sorting.n_passed, sorting.n_defects, sorting.defects_passed),
+    ]
+    rows = [[name, f"{n:,} of {of:,}", cell(share, ".1%")] for name, n, of, share in errors]
+    return aligned(
+        [[f"Good: {'; '.join(sorting.good)}", f"{sorting.unit.title()}s", "Share"], *rows]
+    )
