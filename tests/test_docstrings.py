@@ -26,6 +26,8 @@ METHODS = {
 # Users get these from functions, so they document attributes and no constructor.
 RESULTS = {
     "AccuracyReport",
+    "AreaReport",
+    "Comparison",
     "RegressionReport",
     "Diagnosis",
     "ImageTags",
