@@ -190,7 +190,7 @@ def search_and_map(cubes, options, monkeypatch):
 
     monkeypatch.setattr(hsi.PipelineSearchCV, "fit", note_images)
     monkeypatch.setattr(hsi, "labelled_pixels", note_pixels)
-    printed = run(f"search '{cubes}' {options} --space space.toml -o out --json").stdout
+    printed = run(f"search '{cubes}' {options} --space space.toml --no-nested -o out --json").stdout
     held_out = json.loads(printed)["held_out"]
     assert held_out["n_tested"] == np.isin(pixels[0].image, [*searched[0]], invert=True).sum()
     run(f"predict out/model.skhsi '{cubes}' --no-preview")

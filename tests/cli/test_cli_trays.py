@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import sk_hsi as hsi
 from sk_hsi.cli import app
 
-SEARCH = "--space space.toml -o out --json"
+SEARCH = "--no-nested --space space.toml -o out --json"
 SMALL = {"n_objects": 4, "n_varieties": 2, "shape": (64, 56), "n_bands": 16}
 
 
@@ -52,7 +52,7 @@ def test_a_search_takes_classes_and_batches_from_a_sheet():
 
 
 def test_foreign_bodies_are_caught_and_the_headline_counts_objects():
-    run("search raw -o out")
+    run("search raw --no-nested -o out")
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "of 8 test objects are right" in page
     assert '<span class="chip">OpenSetClassifier</span>' in page
