@@ -10,6 +10,15 @@ def short_name(value: Any) -> str:
     return " ".join(str(value).split())
 
 
+def plural(noun: str, ending: str = "s") -> str:
+    """Return the plural of what a report counts.
+
+    >>> plural("pixel"), plural("test spectrum")
+    ('pixels', 'test spectra')
+    """
+    return noun.removesuffix("um") + "a" if noun.endswith("spectrum") else noun + ending
+
+
 def first_few(names: Iterable[str], most: int = 5) -> str:
     """List some names.
 

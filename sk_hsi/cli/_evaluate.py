@@ -1,5 +1,6 @@
 """``sk-hsi evaluate``: score a saved model, or a finished map, on labelled data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,7 @@ from ._labelled import (
     load_labelled,
 )
 from ._models import TrustOption, gives_values, load_predictor
-from ._output import JsonOption, accuracy_lines, print_json, say
+from ._output import JsonOption, accuracy_lines, print_json, say, text
 
 
 def evaluate(
@@ -53,6 +54,13 @@ def evaluate(
     target: TargetOption = "auto",
     group_column: GroupColumnOption = None,
     good: GoodOption = None,
+    probability_sample: Annotated[
+        bool,
+        typer.Option(
+            "--probability-sample",
+            help="The labels are random points of a map: estimate accuracy and hectares.",
+        ),
+    ] = False,
     table: TableOption = None,
     variable: VariableOption = None,
     label_variable: LabelVariableOption = None,
@@ -88,9 +96,17 @@ def evaluate(
             raise typer.BadParameter(
                 "--group, --table, --variable, --trust and --resample are for a model, not a map."
             )
-        maps, truth = load_maps([scored, *paths], options)
-        report = hsi.map_report(maps, truth, ignore=unlabelled or "auto")
-        return _print(report, maps[0].quantity, good or [], as_json, "map")
+        if probability_sample and good:
+            raise typer.BadParameter("--good does not go with --probability-sample.")
+        maps, truth = load_maps([scored, *paths], options, keep_all=probability_sample)
+        found = hsi.map_report(
+            maps, truth, probability_sample=probability_sample, ignore=unlabelled or "auto"
+        )
+        if isinstance(found, hsi.AreaReport):
+            return _print_areas(found, as_json)
+        return _print(found, maps[0].quantity, good or [], as_json, "map")
+    if probability_sample:
+        raise typer.BadParameter("--probability-sample needs a map. Make it with sk-hsi predict.")
     if not paths:
         raise typer.BadParameter("after a model, name the cubes or the table to score it on.")
     model = load_predictor(scored, trust)
@@ -121,6 +137,13 @@ def evaluate(
         )
     report = hsi.holdout_report(model, X, y, groups=groups, check_input=check_input)
     _print(report, quantity, good or [], as_json, "model")
+
+
+def _print_areas(report: "hsi.AreaReport", as_json: bool) -> None:
+    if as_json:
+        return print_json(report.to_dict())
+    shown = report.per_class.assign(name=report.per_class["name"].map(text))
+    say(*str(replace(report, per_class=shown)).splitlines())
 
 
 def _print(

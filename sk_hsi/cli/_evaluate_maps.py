@@ -24,9 +24,12 @@ def are_maps(first: Path, others: Sequence[Path]) -> bool:
 
 
 def load_maps(
-    paths: Sequence[Path], options: LabelOptions
+    paths: Sequence[Path], options: LabelOptions, keep_all: bool
 ) -> tuple[list["LabelImage"], list["LabelImage"]]:
-    """Return the maps that have labels, and those labels on the grid of each."""
+    """Return the maps that have labels, and those labels on the grid of each.
+
+    ``keep_all`` also keeps the maps on which no label falls, whose area counts all the same.
+    """
     from ..inference._map_report import grid_of, read_map
 
     if missing := [path for path in (*paths, *options.paths) if not path.exists()]:
@@ -56,8 +59,10 @@ def load_maps(
     for names, label_files in pairings:
         grids = [grid_of(maps[name]) for name in names]
         found.update(zip(names, options.read(label_files, grids), strict=True))
+    if keep_all and (unpaired := [files[name] for name in files if name not in found]):
+        raise ValueError(f"{unpaired[0]} has no labels, so its area cannot be estimated.")
     counts = count_labelled(found, [*options.unlabelled] or "auto", options.target)
-    used = [name for name in found if counts[name]] or [*found]
+    used = [name for name in found if counts[name] or keep_all] or [*found]
     if left_out := [str(files[name]) for name in files if name not in used]:
         listed = first_few(left_out)
         warnings.warn(f"Left out {len(left_out)} map(s) with no labels: {listed}", stacklevel=1)

@@ -1,5 +1,6 @@
 """Score a finished map against labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,11 +20,21 @@ from ..core._positions import objects_of
 from ..core._record import legend_for
 from ..io import LabelImage, read_labels
 from ..io._finding import mapped_name
-from ..metrics import AccuracyReport, RegressionReport, accuracy_report, regression_report
+from ..metrics import (
+    AccuracyReport,
+    AreaReport,
+    RegressionReport,
+    accuracy_report,
+    area_report,
+    regression_report,
+)
+from ..metrics._area import SQUARE_METRES_IN_A_HECTARE
 from ._sources import is_path
 
 # Stands for no data in a map that uses 0 as a class.
 NO_CLASS = -(2**31)
+# A projection that keeps areas, and how far a map's own may depart from it.
+EQUAL_AREA, MAX_DISTORTION = "EPSG:6933", 0.02
 
 
 def read_map(path: PathLike, target: Target = "auto", encoding: str | None = None) -> LabelImage:
@@ -73,7 +84,7 @@ class _Joined(NamedTuple):
     masked: Array
     names: dict[Any, str]
     # For each map, the number of pixels of each class.
-    counts: list[dict[Any, int]]
+    counts: list[list[tuple[Any, int]]]
 
 
 def _join(images: Sequence[LabelImage], X: Pixels, y: Array) -> _Joined:
@@ -100,13 +111,40 @@ def _join(images: Sequence[LabelImage], X: Pixels, y: Array) -> _Joined:
         np.nan_to_num(mapped, nan=classes[0]).astype(np.int64),
         np.isnan(mapped),
         all_names(classes, legend.names),
-        [{new[old]: n for old, n in own.items()} for own, new in zip(counts, tables, strict=True)],
+        [
+            [(new[old], n) for old, n in own.items()]
+            for own, new in zip(counts, tables, strict=True)
+        ],
+    )
+
+
+def _pixel_hectares(image: LabelImage) -> float:
+    """Return the area of a map's pixels, unless its projection does not give that on the ground."""
+    from rasterio import warp
+    from rasterio.crs import CRS
+
+    if image.transform and image.crs and (crs := CRS.from_user_input(image.crs)).is_projected:
+        (a, b, x, d, e, y), (rows, cols) = image.transform, image.shape
+        area = abs(a * e - b * d) * crs.linear_units_factor[1] ** 2
+        corners = np.array([[0, 1, 0], [0, 0, 1]]) + np.array([[cols // 2], [rows // 2]])
+        eastings, northings = np.array([[a, b], [d, e]]) @ corners + [[x], [y]]
+        on_ground = np.array(warp.transform(crs, EQUAL_AREA, eastings, northings))
+        if abs(abs(np.linalg.det(np.diff(on_ground))) / area - 1) <= MAX_DISTORTION:
+            return float(area / SQUARE_METRES_IN_A_HECTARE)
+    raise ValueError(
+        "Areas need a map in a projection that keeps them to within 2%, such as its UTM zone. "
+        "Reproject the map, or give the hectares of its classes to area_report in Python."
     )
 
 
 def map_report(
-    maps: Any, labels: Any, *, ignore: Any = "auto", target: Target = "auto"
-) -> AccuracyReport | RegressionReport:
+    maps: Any,
+    labels: Any,
+    *,
+    probability_sample: bool = False,
+    ignore: Any = "auto",
+    target: Target = "auto",
+) -> AccuracyReport | RegressionReport | AreaReport:
     """Score a finished map of classes or values, whichever program made it.
 
     The labels are brought onto the map's grid by map coordinates. They are joined with its classes
@@ -122,6 +160,9 @@ def map_report(
     labels : path, LabelImage, 2-D array, or a list with one for each map
         Any files that `read_labels` opens. For its options, pass
         ``read_labels(path, like=read_cube(map_path), column="crop")``.
+    probability_sample : bool, default=False
+        Declare that the labels are points drawn at random from the whole map, or from each of its
+        classes. The result is then the `area_report`, which leaves out points with no data.
     ignore : "auto", label, list of labels or None, default="auto"
         What marks an unlabelled pixel in the labels, as in `labelled_pixels`.
     target : {"auto", "classes", "values"}, default="auto"
@@ -129,7 +170,7 @@ def map_report(
 
     Returns
     -------
-    AccuracyReport, or RegressionReport for a map of values
+    AccuracyReport, RegressionReport for a map of values, or AreaReport for a probability sample
 
     References
     ----------
@@ -147,13 +188,22 @@ def map_report(
     images = _as_maps(maps, target)
     grids = [grid_of(image) for image in images]
     target = "values" if images[0].target == "values" else "classes"
+    if probability_sample and target == "values":
+        raise ValueError("Areas are estimated for a map of classes, but this one holds values.")
     if is_path(labels) or (isinstance(labels, list | tuple) and all(map(is_path, labels))):
         given = [] if ignore is None or isinstance(ignore, str) else np.ravel(ignore).tolist()
         labels = read_labels(labels, like=grids, target=target, unlabelled=next(iter(given), None))
     X, y, groups = labelled_pixels(grids, labels, ignore=ignore, target=target, check_input=False)
-    units = {"objects": objects_of(X), "groups": groups}
+    units: dict[str, Any] = {"objects": objects_of(X), "groups": groups}
     if target == "values":
         values = np.concatenate(_at_labels(images, X))
         return regression_report(y, values, masked=np.isnan(values), **units)
-    true, mapped, masked, names, _ = _join(images, X, y)
-    return accuracy_report(true, mapped, masked=masked, class_names=names, **units)
+    true, mapped, masked, names, counts = _join(images, X, y)
+    report = accuracy_report(true, mapped, masked=masked, class_names=names, **units)
+    if not probability_sample:
+        return report
+    hectares: dict[Any, float] = defaultdict(float)
+    for size, own in zip(map(_pixel_hectares, images), counts, strict=True):
+        for label, count in own:
+            hectares[label] += count * size
+    return area_report(report, hectares)

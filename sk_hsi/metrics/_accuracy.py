@@ -115,6 +115,7 @@ def accuracy_report(
     unlearned: ArrayLike | None = None,
     rows: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
+    unit: str = "pixel",
 ) -> AccuracyReport:
     """Compare predicted classes with the true ones.
 
@@ -139,6 +140,8 @@ def accuracy_report(
         The number of each pixel in the data that it was taken from, which the report keeps.
     class_names : dict, optional
         The name of each label.
+    unit : str, default="pixel"
+        What the report calls a row, such as "spectrum".
 
     Returns
     -------
@@ -174,8 +177,8 @@ def accuracy_report(
         None if groups_or_objects is None else _per_pixel(groups_or_objects, "groups"),
         None if rows is None else _per_pixel(rows, "rows"),
     )
-    report = _count(pixels, classes, legend, "pixel")
-    majority = _count(_majority(pixels), classes, legend, "pixel")
+    report = _count(pixels, classes, legend, unit)
+    majority = _count(_majority(pixels), classes, legend, unit)
     unit, owners = ("group", groups) if objects is None else ("object", objects)
     if owners is None:
         return replace(report, majority=majority)

@@ -68,6 +68,7 @@ def regression_report(
     masked: ArrayLike | None = None,
     rows: ArrayLike | None = None,
     training_mean: ArrayLike | None = None,
+    unit: str | None = None,
 ) -> RegressionReport:
     """Compare predicted values with the measured ones.
 
@@ -92,6 +93,8 @@ def regression_report(
         The number of each row in the data that it was taken from, which the report keeps.
     training_mean : float or array-like of shape (n_rows,), optional
         The mean of the values on which the model was trained, for ``rmsep_of_mean``.
+    unit : str, optional
+        What the report calls a row, such as "spectrum"; by default "row", or "pixel" in objects.
 
     Returns
     -------
@@ -121,7 +124,7 @@ def regression_report(
         table["masked"] |= column_or_1d(masked) != 0
     table["predicted"] = np.where(table["masked"], np.nanmean(measured), predicted)
     table = table.dropna(subset="measured")
-    report = _report(table, "row" if objects is None else "pixel")
+    report = _report(table, unit or ("row" if objects is None else "pixel"))
     unit = "group" if objects is None else "object"
     owners = _by_owner(table, f"{unit}s") if f"{unit}s" in table else None
     if owners is not None and len(owners) < len(table):

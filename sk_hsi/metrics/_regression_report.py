@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils._text import plain_data
+from .._utils._text import plain_data, plural
 from ..core._blocks import Array
 from ._intervals import Interval, rms_interval
 from ._report import fold_spread, ratio
@@ -38,7 +38,7 @@ class RegressionReport:
         The group of each or, if there are no groups, its object.
     rows : ndarray of shape (n_tested,) or None
         The number of each tested row in ``X``.
-    unit : {"row", "pixel", "object", "group"}
+    unit : {"row", "spectrum", "pixel", "object", "group"}
         What is counted.
     folds : list of RegressionReport
     by_object : RegressionReport or None
@@ -219,8 +219,8 @@ class RegressionReport:
             notes.append(f"Predicting the mean of the measured values gives an RMSEP of {error}.")
         if n_masked := counted.masked.sum():
             notes.append(
-                f"{n_masked:,} test {counted.unit}(s) were masked, and count as predictions of "
-                "the measured mean."
+                f"{n_masked:,} test {plural(counted.unit, '(s)')} were masked, and count as "
+                "predictions of the measured mean."
             )
         return notes + warning_notes(counted.baseline_warnings)
 

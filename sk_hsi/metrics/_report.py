@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils._text import plain_data
+from .._utils._text import plain_data, plural
 from ..core._blocks import Array
 from ..core._classes import UNKNOWN
 from ._intervals import Interval, share_interval
@@ -59,7 +59,7 @@ class AccuracyReport:
         The group of each or, if there are no groups, its object.
     rows : ndarray of shape (n_tested,) or None
         The number of each tested row in ``X``.
-    unit : {"pixel", "object", "group"}
+    unit : {"pixel", "spectrum", "object", "group"}
         What is counted.
     folds : list of AccuracyReport
     by_object : AccuracyReport or None
@@ -296,7 +296,9 @@ class AccuracyReport:
         notes = interval_notes(f"OA by {counted.unit}", counted.interval, ".1%")
         notes += split_notes(len(self.folds), self.overlap, self.radius)
         if n_masked := counted.masked.sum():
-            notes.append(f"{n_masked:,} test {counted.unit}(s) were masked, and count as errors.")
+            notes.append(
+                f"{n_masked:,} test {plural(counted.unit, '(s)')} were masked, and count as errors."
+            )
         if (units := self.by_object or self).n_mixed:
             notes.append(
                 f"{units.n_mixed:,} {units.unit}(s) hold several classes, and count once for each."
@@ -304,11 +306,13 @@ class AccuracyReport:
         if self.untestable_classes:
             unlearned = np.isin(self.classes, self.untestable_classes)
             names = np.array(self.class_names)[unlearned]
-            notes.append(f"Tested without a training pixel of their class: {'; '.join(names)}.")
+            notes.append(
+                f"Tested without a training {self.unit} of their class: {'; '.join(names)}."
+            )
             if counted.caught.any():
                 notes.append(
                     f"{counted.caught.sum():,} of their {counted.support[unlearned].sum():,} "
-                    f"{counted.unit}(s) were caught as unknown, and count as right."
+                    f"{plural(counted.unit, '(s)')} were caught as unknown, and count as right."
                 )
         return notes + warning_notes(counted.baseline_warnings)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils._text import first_few, plain_data
+from .._utils._text import first_few, plain_data, plural
 from ..core._classes import UNKNOWN
 from ._text import aligned, cell
 
@@ -64,5 +64,5 @@ def sorting_table(sorting: Sorting) -> str:
     ]
     rows = [[name, f"{n:,} of {of:,}", cell(share, ".1%")] for name, n, of, share in errors]
     return aligned(
-        [[f"Good: {'; '.join(sorting.good)}", f"{sorting.unit.title()}s", "Share"], *rows]
+        [[f"Good: {'; '.join(sorting.good)}", plural(sorting.unit).title(), "Share"], *rows]
     )

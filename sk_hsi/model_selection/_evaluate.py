@@ -48,6 +48,7 @@ def _units(X: Any, groups: Any, rows: Array) -> dict[str, Any]:
     groups = groups_of(X, groups) if isinstance(X, Pixels) else several_groups(X, groups)
     return {
         "rows": rows,
+        "unit": "pixel" if isinstance(X, Pixels) else "spectrum",
         "objects": objects_of(X)[rows] if isinstance(X, Pixels) else None,
         "groups": None if groups is None else column_or_1d(groups)[rows],
     }

@@ -56,7 +56,7 @@ def _leads(accuracy: AccuracyReport | RegressionReport) -> dict[str, str]:
 
 def leakage_checks(accuracy: AccuracyReport | RegressionReport) -> list[Check]:
     """Compare a score with baselines that use no spectra, and check the split's overlap."""
-    overlap = accuracy.overlap
+    overlap, in_images = accuracy.overlap, accuracy.unit not in ("spectrum", "row", "group")
     near = Check("Neighbour overlap", None, "Not measured.")
     if overlap is not None:
         text = (
@@ -65,11 +65,11 @@ def leakage_checks(accuracy: AccuracyReport | RegressionReport) -> list[Check]:
         if overlap > MAX_OVERLAP:
             text += " Neighbours look alike, so expect a lower score on new ground."
         near = Check(near.title, overlap <= MAX_OVERLAP, text)
-    checks = {COORDINATES: Check(COORDINATES, None, "Not measured.")}
+    checks = {COORDINATES: Check(COORDINATES, None, "Not measured.")} if in_images else {}
     checks |= {title: Check(title, True, text) for title, text in _leads(accuracy).items()}
     for title, text in accuracy.baseline_warnings.items():
         checks[title] = Check(title, False, text)
-    return [*checks.values(), near]
+    return [*checks.values(), near] if in_images else [*checks.values()]
 
 
 def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[int, int]]:
@@ -83,9 +83,10 @@ def commonest_mistakes(accuracy: AccuracyReport, count: int = 5) -> list[tuple[i
 def data_facts(X: Any, y: Any, of_values: bool) -> dict[str, str]:
     """Describe the labelled data."""
     known = wavelengths_of(X)
-    facts = {"Labelled": f"{len(y):,} spectra of {len(pd.unique(y))} classes"}
+    counted = f"{len(y):,} {'pixels' if isinstance(X, Pixels) else 'spectra'}"
+    facts = {"Labelled": f"{counted} of {len(pd.unique(y))} classes"}
     if of_values:
-        facts["Labelled"] = f"{len(y):,} spectra, with values from {y.min():.4g} to {y.max():.4g}"
+        facts["Labelled"] = f"{counted}, with values from {y.min():.4g} to {y.max():.4g}"
     if known is None:
         facts["Columns"] = str(np.shape(X)[1])
     else:

@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils._files import PathLike, atomic_write
+from .._utils._text import plural
 from ..core._blocks import Array
 from ..core._pixels import Pixels
 from ..core._routing import last_step_groups
@@ -24,6 +25,7 @@ from ..objects._open_set import OpenSetClassifier
 from ._board import Board, label
 from ._findings import commonest_mistakes, data_facts, leakage_checks, seeds, versions
 from ._keys import key_of_classes, key_of_values
+from ._outcomes import Outcomes, outcomes_of
 from ._pictures import (
     SPECTRA_PER_CLASS,
     choose_images,
@@ -73,7 +75,9 @@ def _render(**context: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters["as"] = lambda value, style: "-" if np.isnan(value) else format(value, style)
-    templates.filters.update(css=_css, minus=lambda text: text.replace("-", "\N{MINUS SIGN}"))
+    templates.filters.update(
+        css=_css, plural=plural, minus=lambda text: text.replace("-", "\N{MINUS SIGN}")
+    )
     templates.globals.update(zip=zip, mean=np.mean)
     return templates.get_template("report.html").render(context)
 
@@ -107,10 +111,12 @@ def _check_kind(of_values: bool, accuracy: object, model: object) -> None:
         )
 
 
-def _measured(X: Any, y: Array) -> tuple[Any, Array]:
+def _measured(X: Any, y: Array, outcomes: Outcomes | None) -> tuple[Any, Array, Outcomes | None]:
     """Return the rows that have a value."""
-    known = ~np.isnan(y := as_values(y, "y"))
-    return (X, y) if known.all() else (take_rows(X, np.flatnonzero(known)), y[known])
+    if (known := ~np.isnan(y)).all():
+        return X, y, outcomes
+    outcomes = outcomes and outcomes._replace(codes=outcomes.codes[known])
+    return take_rows(X, np.flatnonzero(known)), y[known], outcomes
 
 
 def _test_details(accuracy: AccuracyReport | RegressionReport | None, y: Array) -> dict[str, Any]:
@@ -194,14 +200,16 @@ def write_report(
     estimator = search._with(search.cv_results_["params"][board.best]) if model is None else model
     of_values = is_regressor(estimator)
     _check_kind(of_values, accuracy, model)
+    y = as_values(y, "y") if of_values else y
+    outcomes = outcomes_of(accuracy, y)
     if of_values:
-        X, y = _measured(X, y)
+        X, y, outcomes = _measured(X, y, outcomes)
         key, quantity = key_of_values(y), quantity or getattr(model, "quantity_", None)
     else:
         assert not isinstance(accuracy, RegressionReport)
         key = key_of_classes(y, model, accuracy, class_names, colours)
     images = X.images if isinstance(X, Pixels) else {}
-    shown = choose_images(X, key.labels) if images else []
+    shown = choose_images(X, key.labels, outcomes) if images else []
     with atomic_write(path, [f for image in images.values() for f in image.cube.files]) as file:
         page = _render(
             title=title or ("Regression report" if of_values else "Classification report"),
@@ -227,7 +235,9 @@ def write_report(
             spectra=draw_spectra(model, X, shown, key),
             reliance=draw_reliance(model, X, key.labels, shown),
             per_class=SPECTRA_PER_CLASS,
-            scenes=[draw_scene(model, X, y, number, key) for number in shown],
+            scenes=[draw_scene(model, X, y, number, key, outcomes) for number in shown],
+            outcomes=outcomes,
+            unit="pixel" if images else "spectrum",
             n_images=len(X.touched_images()) if images else 0,
             source=source_of(estimator),
             # Pixels carry their groups, and a table does not.

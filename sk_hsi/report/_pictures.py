@@ -24,6 +24,7 @@ from ..objects import OpenSetClassifier
 from ._classes import SignatureDisplay
 from ._keys import ColourKey
 from ._maps import false_colour, paint
+from ._outcomes import Outcomes
 from ._reliance import LEAST_CHANGE, measure_reliance
 from ._values import RegressionDisplay
 
@@ -57,20 +58,22 @@ def _encoded(rgb: Array, kind: str, **options: Any) -> str:
     return _url(data, kind)
 
 
-def choose_images(X: Pixels, y: Array) -> list[int]:
-    """Return a few images that between them show as many of the classes as they can."""
+def choose_images(X: Pixels, y: Array, outcomes: Outcomes | None) -> list[int]:
+    """Return a few images that show as many classes as they can, those with test pixels first."""
     holds = pd.crosstab(X.image, y) > 0
+    tested = np.unique(X.image[outcomes.tested]) if outcomes else []
     chosen: list[int] = []
     seen, area = np.zeros(holds.shape[1]), 0
     while len(holds) and len(chosen) < MAX_IMAGES:
         # A class counts a hundredth as much for each chosen image that already shows it.
-        number = int((holds @ 100.0**-seen).idxmax())
+        waiting = holds[holds.index.isin(tested)]
+        number = int(((waiting if len(waiting) else holds) @ 100.0**-seen).idxmax())
         area += int(np.prod(X.images[number].shape))
         if chosen and area > MAX_PIXELS:
             break
         chosen.append(number)
         seen, holds = seen + holds.loc[number].to_numpy(), holds.drop(number)
-    return sorted(chosen)
+    return sorted(chosen, key=lambda number: (number not in tested, number))
 
 
 def _predicted(model: Any, X: Pixels, number: int, step: int) -> tuple[Array, Array, Array]:
@@ -83,8 +86,10 @@ def _predicted(model: Any, X: Pixels, number: int, step: int) -> tuple[Array, Ar
     return row[~masked], col[~masked], labels[~masked]
 
 
-def draw_scene(model: Any, X: Pixels, y: Array, number: int, key: ColourKey) -> Scene:
-    """Draw an image in false colour, its labels, and the model's map if there is a model."""
+def draw_scene(
+    model: Any, X: Pixels, y: Array, number: int, key: ColourKey, outcomes: Outcomes | None
+) -> Scene:
+    """Draw an image in false colour, its labels, the model's map and the outcome of the test."""
     from skimage.segmentation import expand_labels
 
     cube, own = X.images[number].cube, X.image == number
@@ -108,6 +113,13 @@ def draw_scene(model: Any, X: Pixels, y: Array, number: int, key: ColourKey) -> 
     pictures = {"False colour": _encoded(rgb, "jpeg", quality=88, subsampling=0)}
     for title, plane in planes.items():
         pictures[title] = _encoded(paint(plane, dict(enumerate(key.shades(), 1))), "png")
+    if outcomes:
+        plane = np.zeros_like(truth)
+        # A cell of a thinned picture shows one of its test pixels, not the worst of them.
+        for some in (own, own & outcomes.tested):
+            plane[X.row[some] // step, X.col[some] // step] = outcomes.codes[some]
+        plane = expand_labels(plane, radius) if radius else plane
+        pictures["Test"] = _encoded(paint(plane, dict(enumerate(outcomes.colours, 1))), "png")
     return Scene(cube.name or f"Image {number}", (rows, cols), step, radius > 0, pictures)
 
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._utils._text import plural
 from ..core._blocks import Array, sample_rows
 from ..metrics import RegressionReport
 from ..metrics._regression_report import error_style
@@ -70,7 +71,9 @@ class RegressionDisplay:
                     marker=marker,
                     alpha=alpha,
                     linewidths=0,
-                    label=f"Masked {report.unit}s" if masked else f"{report.unit.title()}s",
+                    label=f"Masked {plural(report.unit)}"
+                    if masked
+                    else plural(report.unit).title(),
                 )
 
     def plot(self, figure: Any = None) -> Self:

@@ -26,7 +26,7 @@ def test_whole_numbers_in_a_table_are_values_of_the_saved_quantity():
     scores = json.loads(run("evaluate m.skhsi t.csv --json").stdout)
     assert (scores["quantity"], scores["measured"]) == ("fat", [0, 1, 2])
     assert (scores["rmsep"], scores["bias"]) == pytest.approx(((5 / 3) ** 0.5, 1), abs=1e-4)
-    assert "By row       3   1.29  1.00" in run("evaluate m.skhsi t.csv --label fat").stdout
+    assert "By spectrum       3   1.29  1.00" in run("evaluate m.skhsi t.csv --label fat").stdout
     assert "predicts values" in run("evaluate m.skhsi t.csv --good 1", code=2).output
 
 

@@ -168,3 +168,34 @@ def test_the_confidence_takes_no_second_prediction(monkeypatch):
     monkeypatch.setattr(GaussianNB, "predict_proba", lambda *a: calls.append(1) or original(*a))
     assert_array_equal(hsi.predict_map(model, scene(1), confidence=True)[0], expected)
     assert len(calls) == 1
+
+
+def test_areas_from_a_probability_sample():
+    # Pixels of 0.01 ha: 30 of water and 10 of forest, and a tile of 60 of water with no point.
+    mapped = np.repeat([[1], [1], [1], [2], [0]], 10, axis=1)
+    hsi.write_labels("maps/a_map.tif", hsi.LabelImage(mapped, class_names=NAMES, **PLACE))
+    east = PLACE | {"transform": (10, 0, 1100, 0, -10, 5000)}
+    tile = hsi.LabelImage(np.full((6, 10), 7), class_names={7: "water"}, **east)
+    hsi.write_labels("maps/b_map.tif", tile)
+    in_water = [(0, 0, "water"), (0, 2, "water"), (1, 4, "water"), (1, 6, "forest")]
+    write_points("s.geojson", [*in_water, (3, 0, "forest"), (3, 5, "forest"), (4, 8, "water")])
+    line = "maps -l s.geojson --label cover --probability-sample"
+    found = scores(line)
+    assert found["overall_accuracy"] == pytest.approx(0.9 * 3 / 4 + 0.1)
+    hectares = {one["name"]: one["hectares"] for one in found["classes"]}
+    assert hectares == pytest.approx({"water": 0.675, "forest": 0.325})
+    assert "Area-adjusted OA: 77.5%" in run(f"evaluate {line}").stdout
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        (None, None),
+        ("EPSG:4326", (1e-4, 0, 13, 0, -1e-4, 52)),
+        ("EPSG:3857", (9, 0, 0, 0, -9, 7e6)),
+    ],
+)
+def test_areas_need_a_projection_that_keeps_them(crs, transform):
+    mapped = hsi.LabelImage([[1, 1, 2, 2]], crs=crs, transform=transform)
+    with pytest.raises(ValueError, match="UTM"):
+        hsi.map_report(mapped, np.array([[1, 1, 2, 2]]), probability_sample=True)
