@@ -55,7 +55,7 @@ def load_maps(
         )
     of_values = any(image.target == "values" for image in maps.values())
     options = replace(options, target="values" if of_values else "classes")
-    found = {}
+    found: dict[Path, LabelImage] = {}
     for names, label_files in pairings:
         grids = [grid_of(maps[name]) for name in names]
         found.update(zip(names, options.read(label_files, grids), strict=True))

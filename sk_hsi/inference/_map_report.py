@@ -108,7 +108,7 @@ def _join(images: Sequence[LabelImage], X: Pixels, y: Array) -> _Joined:
     mapped = np.concatenate([pd.Series(own).map(new).to_numpy(float) for own, new in found])
     return _Joined(
         relabel(y, table),
-        np.nan_to_num(mapped, nan=classes[0]).astype(np.int64),
+        np.nan_to_num(mapped, nan=float(classes[0])).astype(np.int64),
         np.isnan(mapped),
         all_names(classes, legend.names),
         [

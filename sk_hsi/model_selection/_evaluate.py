@@ -163,7 +163,7 @@ def report_on_folds(
     sizes = [len(test) for _, test in splits]
     tested, folds = np.concatenate([t for _, t in splits]), np.repeat(range(len(splits)), sizes)
 
-    units = _units(X, groups, tested) | {"folds": folds}
+    units: dict[str, Any] = _units(X, groups, tested) | {"folds": folds}
     groups = several_groups(X, groups)
 
     def report(

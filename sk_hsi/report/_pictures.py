@@ -61,7 +61,7 @@ def _encoded(rgb: Array, kind: str, **options: Any) -> str:
 def choose_images(X: Pixels, y: Array, outcomes: Outcomes | None) -> list[int]:
     """Return a few images that show as many classes as they can, those with test pixels first."""
     holds = pd.crosstab(X.image, y) > 0
-    tested = np.unique(X.image[outcomes.tested]) if outcomes else []
+    tested = np.unique(X.image[outcomes.tested]) if outcomes else np.empty(0, int)
     chosen: list[int] = []
     seen, area = np.zeros(holds.shape[1]), 0
     while len(holds) and len(chosen) < MAX_IMAGES:
