@@ -76,12 +76,12 @@ def _split_classes(X: Any, y: Array, groups: Array, buffer: int, seed: int) -> t
 
 
 def _split_notes(
-    y: Array, groups: Array, splits: list[Split], names: Mapping[Any, str] | None
+    y: Array, groups: Array, splits: list[Split], names: Mapping[Any, str] | None, units: str
 ) -> list[str]:
     """Say what was held out. ``names`` is None if ``y`` holds values."""
     tested = np.concatenate([test for _, test in splits])
     n_held = len(pd.unique(groups[tested]))
-    held = f"{n_held:,} of {len(pd.unique(groups)):,} groups ({len(tested):,} spectra)"
+    held = f"{n_held:,} of {len(pd.unique(groups)):,} groups ({len(tested):,} {units})"
     if len(splits) > 1:
         notes = [
             f"The score is from {held}, in {len(splits)} nested folds: each was tested on the "
@@ -201,6 +201,7 @@ def holdout_search(
     if nested not in ("auto", True, False):
         raise ValueError(f"nested must be 'auto', True or False, not {nested!r}.")
     notes: list[str] = []
+    units = "pixels" if isinstance(X, Pixels) else "spectra"
     check_consistent_length(X, y, groups)
     if target == "auto" and isinstance(X, Pixels):
         target = X.target or target
@@ -209,7 +210,7 @@ def holdout_search(
     y = column_or_1d(y, dtype=float) if values else require_classes(y)
     labelled = np.flatnonzero(~pd.isna(y))
     if len(labelled) < len(y):
-        notes.append(f"{len(y) - len(labelled):,} spectra have no value, and were left out.")
+        notes.append(f"{len(y) - len(labelled):,} {units} have no value, and were left out.")
         X, y = take_rows(X, labelled), y[labelled]
         groups = None if groups is None else take_rows(groups, labelled)
     if not isinstance(X, Pixels):
@@ -269,14 +270,14 @@ def holdout_search(
     accuracy = report_on_folds(frozen, X, y, splits, groups, class_names)
     accuracy = replace(accuracy, rows=labelled[accuracy.rows])
     model = trained(first.unfitted, np.arange(len(y)))
-    notes += _split_notes(y, groups, splits, None if values else class_names or {})
+    notes += _split_notes(y, groups, splits, None if values else class_names or {}, units)
     notes += first.compared.notes
     notes.append(
         "The final model is the winner trained again on all groups, held-out ones included, so it "
         "cannot be tested on these labels."
     )
     if limit is not None:
-        notes.append(f"The winner was trained on at most {limit:,} spectra of each group.")
+        notes.append(f"The winner was trained on at most {limit:,} {units} of each group.")
     search, diagnosis, _ = first.compared
     folds = [(labelled[train], labelled[test]) for train, test in splits]
     return SearchOutcome(model, accuracy, search, *folds[0], diagnosis, limit, notes, folds)

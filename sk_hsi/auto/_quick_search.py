@@ -84,7 +84,8 @@ class QuickSearchCV(PipelineSearchCV):
         self.sampling_: list[str] = []
         job, splits = self._in_windows(job, splits)
         if any(len(test) > MAX_TEST_ROWS for _, test in splits):
-            self.sampling_.append(f"Each fold tested at most {MAX_TEST_ROWS:,} spectra.")
+            units = "pixels" if isinstance(job.X, Pixels) else "spectra"
+            self.sampling_.append(f"Each fold tested at most {MAX_TEST_ROWS:,} {units}.")
         random = np.random.default_rng(0)
         return replace(job, is_sample=bool(self.sampling_)), [
             (train, np.sort(random.choice(test, min(len(test), MAX_TEST_ROWS), replace=False)))

@@ -212,6 +212,12 @@ def test_tree_crowns(data_folder, monkeypatch):
 def test_enmap_tiles_with_points(data_folder, monkeypatch):
     points = data_folder / "formats_2/gpkg_points/landcover_potsdam_point.gpkg"
     images = data_folder / "enmap_potsdam/images"
-    held_out, names = search_and_map(images, f"'{points}' --label level_1", monkeypatch)
+    options = f"'{points}' --label level_1"
+    # One split tests only 20 of the points, and nested folds test them all.
+    printed = run(f"search '{images}' {options} --space space.toml -o nested --json").stdout
+    held_out, names = (
+        json.loads(printed)["held_out"],
+        search_and_map(images, options, monkeypatch)[1],
+    )
     assert held_out["overall_accuracy"] > held_out["majority"]["overall_accuracy"]
     assert {"impervious", "vegetation", "water"} <= {name.lower() for name in names}
