@@ -26,6 +26,8 @@ class Kernel(NamedTuple):
 WIDE = Kernel(0.3, 0.3)
 # For classes that lie close together along a column of high variance, such as brightness.
 NARROW = Kernel(2, 0)
+# For columns in different units.
+EVEN = Kernel(0.3, 1)
 RIDGES = (0.003, 0.03, 0.3, 3)
 # A linear score grows without bound on an outlier, and would dominate the blend unless clipped.
 SCORE_RANGE = (-0.5, 1.5)
@@ -114,7 +116,7 @@ def _prepare(X: Array, centres: Array, kernel: Kernel | None) -> tuple[Ridge, Ar
     return ridge, penalty
 
 
-def _products(features: Array, targets: Array) -> Array:
+def column_products(features: Array, targets: Array) -> Array:
     """Return the products of all pairs of columns of the features, followed by the targets."""
     # The features are nearly collinear, so the sums and the solution need float64.
     columns = np.concatenate([features, targets], axis=1, dtype=float)
@@ -122,7 +124,7 @@ def _products(features: Array, targets: Array) -> Array:
 
 
 def _solve(products: Array, penalty: Array, strength: float) -> Array:
-    """Return the weights of a ridge from its `_products`."""
+    """Return the weights of a ridge from its `column_products`."""
     n = len(penalty)
     matrix = strength * penalty
     matrix += products[:n, :n]
@@ -136,7 +138,9 @@ def fit_ridge(
     """Fit one-hot targets linearly, or on a kernel around the rows ``centres``."""
     ridge, penalty = _prepare(X, centres, kernel)
     features = _feature_map(ridge, np.float32)
-    products = sum_blocks(lambda rows: _products(features(X[rows]), targets[rows]), len(X), 2048)
+    products = sum_blocks(
+        lambda rows: column_products(features(X[rows]), targets[rows]), len(X), 2048
+    )
     return {**ridge, "weights": _solve(products, penalty, strength)}
 
 
@@ -146,11 +150,11 @@ def validate_ridge(
     """Return the best of `RIDGES`, and under it each row's scores from the fold that tests it."""
     ridge, penalty = _prepare(X, centres, kernel)
     features = _feature_map(ridge, np.float32)(X)
-    products = sum_blocks(lambda rows: _products(features[rows], targets[rows]), len(X), 2048)
+    products = sum_blocks(lambda rows: column_products(features[rows], targets[rows]), len(X), 2048)
     held_out, errors = np.zeros((len(RIDGES), *targets.shape)), np.zeros(len(RIDGES))
     for left_out, tested in folds:
         # Subtracting the left-out rows from the sums is cheaper than summing the other rows.
-        rest = products - _products(features[left_out], targets[left_out])
+        rest = products - column_products(features[left_out], targets[left_out])
         weights = np.hstack([_solve(rest, penalty, strength) for strength in RIDGES])
         scores = (features[tested] @ weights.astype(np.float32)).clip(*SCORE_RANGE)
         held_out[:, tested] = np.hsplit(scores, len(RIDGES))

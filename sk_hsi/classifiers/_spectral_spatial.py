@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -15,29 +15,30 @@ from sklearn.utils import check_random_state
 from .._linalg._covariance import Covariance, scaled_eigh
 from .._linalg._linear import project
 from .._utils._threads import parallel_map
-from ..core._base import as_images
-from ..core._blocks import Array
+from ..core._base import as_images, with_images
+from ..core._blocks import Array, check_finite, float_dtype
 from ..core._classes import spread_over_classes
 from ..core._image import MASKED, NO_DATA
-from ..core._pixels import Pixels
+from ..core._pixels import Pixels, Table
 from ..core._sklearn import Interval, fit_context
-from ..core._tags import SPATIAL
+from ..core._tags import SPATIAL, ImageTags
 from ..core._validation import check_table
 from ..reduction import MNF
 from ..spatial import EdgePreservingFilter
 from ..spatial._tiles import is_spread_out, rows_by_tile
 from ._base import Classifier
-from ._inner_folds import inner_folds
-from ._kernel_ridge import (
-    NARROW,
-    WIDE,
-    Kernel,
-    Ridge,
-    blend_weights,
-    fit_ridge,
-    ridge_scores,
-    validate_ridge,
+from ._discriminant import fit_discriminant, validate_discriminant
+from ._inner_folds import (
+    are_scarce,
+    group_numbers,
+    holds_out_images,
+    inner_folds,
+    patches_of,
+    pixels_around,
 )
+from ._kernel_ridge import fit_ridge, validate_ridge
+from ._log_views import fit_logs, log_shape, texture
+from ._members import Fitted, Member, blended_scores, member_weights, members_of
 
 N_BAND_COMPONENTS = 40
 # Members with less than this share of the greatest weight are left out.
@@ -46,23 +47,6 @@ LEAST_WEIGHT = 0.03
 TRIAL_CENTRES = 256
 # Large images are learned from about this many pixels, in runs of this many lines.
 IMAGE_SAMPLE, RUN_LINES = 2**17, 8
-
-# A view, and a kernel or None for a linear model.
-Member = tuple[str, Kernel | None]
-FALLBACK = [("bands", WIDE), ("bands", NARROW)]
-
-
-def member_weights(members: Sequence[Member], scores: Array, classes: Array) -> Array:
-    """Weigh the members by their scores on the held-out rows."""
-    if len(np.unique(classes)) < 2:
-        # The folds cannot show that smoothing is safe, and it would erase small structures.
-        return np.array([member in FALLBACK for member in members], float)
-    hits = dict(zip(members, (scores.argmax(axis=2) == classes).sum(axis=1), strict=True))
-    # The other kernels extrapolate badly, so each is used only if it beats the wide one.
-    admitted = np.array([k == WIDE or hits[view, k] > hits[view, WIDE] for view, k in members])
-    weights = np.zeros(len(scores))
-    weights[admitted] = blend_weights(scores[admitted], classes)
-    return weights
 
 
 def view_name(scale: float) -> str:
@@ -89,6 +73,14 @@ def sample_lines(X: Pixels) -> Pixels | None:
     return sample if usable.all() else sample[usable]
 
 
+def as_spectra(X: Table) -> Table:
+    """Return a plain table as finite floats, which `Pixels` are already."""
+    if isinstance(X, Pixels):
+        return X
+    check_finite(X)
+    return X.astype(float_dtype(X.dtype), copy=False)
+
+
 def band_components(X: Array) -> tuple[Array, Array]:
     """Return a matrix and a mean that give the principal components of the scaled bands."""
     data = Covariance(X.shape[1]).add(X)
@@ -99,14 +91,16 @@ def band_components(X: Array) -> tuple[Array, Array]:
 class SpectralSpatialClassifier(Classifier):
     """A classifier that uses as much of the image around a pixel as the scene rewards.
 
-    It needs no tuning. A linear and a kernel ridge classifier are fitted on each of several views
-    of a pixel: its scaled bands, its `MNF` components, and those after `EdgePreservingFilter` at
-    each scale; the bands also get a narrower kernel. Blocks or whole images of the training data
-    are held out in turn, and the classifiers are blended in the way that predicts them best. Large
+    It needs no tuning. Ridge classifiers and linear discriminants are fitted on several views of a
+    pixel. The spectral views are its scaled bands, its `MNF` components, and the shape of its log
+    spectrum. The spatial ones are the texture around it, and the components after
+    `EdgePreservingFilter` at each scale. Whole images, groups or blocks of the training data are
+    held out in turn, and the classifiers are blended in the way that predicts them best. Large
     fields thus get wide smoothing, and a town almost none.
 
-    Label each class in several places. With one pixel or one small patch a class nothing can be
-    held out, and only the bands are used.
+    Only the spectral views are used on a plain table, if the labels are one or two small patches
+    a class or are smoother than the scene around them, or if the spectra alone get 98% right and
+    no whole image can be held out.
 
     Smoothing works on up to 48 times the widest scale in lines at once, so a very wide image takes
     less memory with smaller ``scales``.
@@ -134,12 +128,15 @@ class SpectralSpatialClassifier(Classifier):
     classes_ : ndarray
     view_weights_ : dict of str to float
         Each view's share of the blend.
+    filter_ : EdgePreservingFilter or None
+        None if it was fitted on a plain table. Otherwise it needs images to predict as well.
 
     References
     ----------
     The combination is ours. Its parts: Kang, Li and Benediktsson, IEEE Trans. Geosci. Remote
     Sens., 2014 (filtered features); Williams and Seeger, NeurIPS, 2000 (a kernel on a sample);
-    Breiman, "Stacked regressions", Machine Learning, 1996 (the blend).
+    Breiman, "Stacked regressions", Machine Learning, 1996 (the blend); Friedman, "Regularized
+    discriminant analysis", J. Am. Stat. Assoc., 1989.
 
     Examples
     --------
@@ -148,7 +145,7 @@ class SpectralSpatialClassifier(Classifier):
     >>> X, y, groups = hsi.labelled_pixels(potatoes.cubes, potatoes.labels)
     >>> model = hsi.SpectralSpatialClassifier().fit(X, y)
     >>> list(model.view_weights_)
-    ['bands', 'components', 'scale 3', 'scale 10', 'scale 30']
+    ['bands', 'components', 'shape', 'texture', 'scale 3', 'scale 10', 'scale 30']
     """
 
     _parameter_constraints = {
@@ -159,7 +156,9 @@ class SpectralSpatialClassifier(Classifier):
         "random_state": ["random_state"],
         "image_shape": [tuple, list, None],
     }
-    image_tags = SPATIAL
+    # Our searches and reports pass their groups to the ``fit`` of an estimator that says so.
+    takes_groups = True
+    __metadata_request__fit = {"groups": True}
 
     def __init__(
         self,
@@ -178,88 +177,135 @@ class SpectralSpatialClassifier(Classifier):
         self.random_state = random_state
         self.image_shape = image_shape
 
-    def _fit_components(self, X: Pixels) -> None:
+    @property
+    def image_tags(self) -> ImageTags:
+        """What the classifier does with the image, which ``fit`` settles; see `ImageTags`."""
+        if not hasattr(self, "filter_"):
+            return ImageTags(uses_image=True)
+        return ImageTags() if self.filter_ is None else SPATIAL
+
+    def _fit_views(self, X: Table) -> list[str]:
+        """Learn what the views need, and return the names of those that the data allow."""
+        spectra = np.asarray(X)
+        self.bands_, self.logs_ = band_components(spectra), fit_logs(spectra)
+        self.mnf_ = MNF(min(self.n_components, X.shape[1])).set_output(transform="default")
+        self.filter_: EdgePreservingFilter | None = None
+        names = ["bands", "components", "shape"] if self.logs_ else ["bands", "components"]
+        if not isinstance(X, Pixels):
+            self.mnf_.fit(X)
+            return names
         sample = sample_lines(X)
         fit_on, X = ("images", X) if sample is None else ("rows", sample)
-        self.mnf_ = MNF(min(self.n_components, X.n_bands), fit_on=fit_on)
-        components = self.mnf_.set_output(transform="default").fit_transform(X)
+        components = self.mnf_.set_params(fit_on=fit_on).fit_transform(X)
         self.filter_ = EdgePreservingFilter(self.scales, fit_on=fit_on)
         self.filter_.set_output(transform="default").fit(components)
+        if self.logs_:
+            names.append("texture")
+        return names + [view_name(scale) for scale in self.filter_.scales_]
 
-    def _views(self, X: Pixels, unused: Sequence[str] = ()) -> dict[str, Array]:
+    def _views(self, X: Table, names: Collection[str]) -> dict[str, Array]:
         views, components = {}, self.mnf_.transform(X)
-        if "bands" not in unused:
+        if "bands" in names:
             views["bands"] = project(np.asarray(X), *self.bands_)
-        if "components" not in unused:
+        if "components" in names:
             views["components"] = np.asarray(components)
-        if names := [view_name(scale) for scale in self.filter_.scales_]:
-            smoothed = np.asarray(self.filter_.transform(components))
-            views.update(zip(names, np.hsplit(smoothed, len(names)), strict=True))
+        if "shape" in names and self.logs_:
+            views["shape"] = log_shape(np.asarray(X), self.logs_[0])
+        if "texture" in names and self.logs_:
+            views["texture"] = texture(as_images(self, X), *self.logs_)
+        if self.filter_ is not None and len(scales := self.filter_.scales_):
+            smoothed = np.hsplit(np.asarray(self.filter_.transform(components)), len(scales))
+            views.update(zip(map(view_name, scales), smoothed, strict=True))
         return views
 
     @fit_context(prefer_skip_nested_validation=True)
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit each view, and weigh it on held-out ground.
 
         Parameters
         ----------
-        X : Pixels, or array-like of shape (n_pixels, n_bands) with ``image_shape``
+        X : Pixels or array-like of shape (n_pixels, n_bands)
         y : array-like of shape (n_pixels,)
+        groups : array-like of shape (n_pixels,), optional
+            Rows that are held out together; by default the groups of `Pixels`. In place of the
+            labelled regions of one image, blocks are held out.
 
         Returns
         -------
         self
         """
+        vars(self).pop("filter_", None)
         table, classes = self._training_data(X, y)
         rng = check_random_state(self.random_state)
         rows = spread_over_classes(classes, self.max_samples, rng)
-        pixels, classes = as_images(self, table)[rows], classes[rows]
-        self.bands_ = band_components(np.asarray(pixels))
-        self._fit_components(pixels)
+        table, classes = as_spectra(with_images(self, table))[rows], classes[rows]
 
-        views, targets = self._views(pixels), np.eye(len(self.classes_))[classes]
-        folds = inner_folds(pixels, classes, rng)
+        views = self._views(table, self._fit_views(table))
+        members, targets = members_of(views), np.eye(len(self.classes_))[classes]
+        folds = inner_folds(table, classes, rng, group_numbers(X, groups, rows))
         centres = spread_over_classes(classes, self.n_centres, rng)
-        members: list[Member] = [(name, kernel) for kernel in (WIDE, None) for name in views]
-        members.append(("bands", NARROW))
-
         few = centres[spread_over_classes(classes[centres], TRIAL_CENTRES, rng)]
 
         def validate(member: Member) -> tuple[float, Array]:
-            name, kernel = member
-            return validate_ridge(views[name], targets, few, kernel, folds)
+            name, kind = member
+            if isinstance(kind, str):
+                return 0, validate_discriminant(views[name], targets, folds)
+            return validate_ridge(views[name], targets, few, kind, folds)
 
         strengths, scores = zip(*parallel_map(validate, members), strict=True)
         tested = np.concatenate([rows for _, rows in folds])
-        weights = member_weights(members, np.array(scores)[:, tested], classes[tested])
-        kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
+        held_out, truth = np.array(scores)[:, tested], classes[tested]
+        across_images = not isinstance(table, Pixels) or holds_out_images(table, folds)
 
-        def fit_member(i: int) -> tuple[str, float, Ridge]:
-            name, kernel = members[i]
-            # With few centres the folds choose a stronger ridge than they would with all.
-            strength = strengths[i] * len(few) / len(centres) if kernel else strengths[i]
-            return (
-                name,
-                float(weights[i]),
-                fit_ridge(views[name], targets, centres, kernel, strength),
+        def blend(spatial: bool) -> tuple[list[Fitted], int]:
+            """Fit the members that get weight, and count the errors of their blend in the folds."""
+            weights = member_weights(
+                members, held_out, truth, across_images=across_images, spatial=spatial
             )
 
-        self.members_ = parallel_map(fit_member, kept.tolist())
+            def fit_member(i: int) -> Fitted:
+                (name, kind), weight = members[i], float(weights[i])
+                if isinstance(kind, str):
+                    return name, weight, fit_discriminant(views[name], targets)
+                # With few centres the folds choose a stronger ridge than they would with all.
+                strength = strengths[i] * len(few) / len(centres) if kind else strengths[i]
+                return name, weight, fit_ridge(views[name], targets, centres, kind, strength)
+
+            kept = np.flatnonzero(weights >= LEAST_WEIGHT * weights.max())
+            wrong = np.tensordot(weights, held_out, 1).argmax(axis=1) != truth
+            return parallel_map(fit_member, kept.tolist()), int(wrong.sum())
+
+        patches = patches_of(table, classes) if isinstance(table, Pixels) else None
+        spatial = patches is not None and not are_scarce(patches).all()
+        self.members_, errors = blend(spatial)
+        if spatial and (around := pixels_around(as_images(self, table), patches, rng)) is not None:
+            # Two classifiers can disagree only where one of them errs. If they do so more often
+            # than that around the labels, the labelled patches are smoother than the scene.
+            spectral, spectral_errors = blend(spatial=False)
+            nearby = self._views(around, views)
+            ours, theirs = (
+                blended_scores(nearby, m).argmax(axis=1) for m in (self.members_, spectral)
+            )
+            if (ours != theirs).mean() * len(truth) > errors + spectral_errors:
+                self.members_ = spectral
+        total = sum(weight for _, weight, _ in self.members_)
         self.view_weights_ = {
-            name: sum(weight for own, weight, _ in self.members_ if own == name)
-            / float(weights[kept].sum())
+            name: sum(weight for own, weight, _ in self.members_ if own == name) / total
             for name in views
         }
-        # Wide smoothing needs wide margins, so a map is spared the scales that got no weight.
-        used = [scale for scale in self.filter_.scales_ if self.view_weights_[view_name(scale)]]
-        self.filter_ = copy.copy(self.filter_)
-        self.filter_.scales_ = np.array(used, float)
+        if self.filter_ is not None:
+            # Wide smoothing needs wide margins, so a map is spared the scales that got no weight.
+            used = [s for s in self.filter_.scales_ if self.view_weights_[view_name(s)]]
+            self.filter_ = copy.copy(self.filter_)
+            self.filter_.scales_ = np.array(used, float)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
-        pixels = as_images(self, check_table(self, X, reset=False))
-        reach = self.filter_._reach()
+        table = check_table(self, X, reset=False)
+        if self.filter_ is None:
+            return self._probabilities(as_spectra(np.asarray(table)))
+        pixels, reach = as_images(self, table), self.filter_._reach()
         if not is_spread_out(pixels, reach):
             return self._probabilities(pixels)
         # The views are several times the size of the spectra, so they are held a tile at a time.
@@ -268,7 +314,6 @@ class SpectralSpatialClassifier(Classifier):
             out[rows] = self._probabilities(pixels[rows])
         return out
 
-    def _probabilities(self, X: Pixels) -> Array:
-        views = self._views(X, [name for name, weight in self.view_weights_.items() if not weight])
-        scores = sum(weight * ridge_scores(views[v], ridge) for v, weight, ridge in self.members_)
-        return softmax(scores, axis=1)
+    def _probabilities(self, X: Table) -> Array:
+        views = self._views(X, [name for name, _, _ in self.members_])
+        return softmax(blended_scores(views, self.members_), axis=1)
