@@ -1,6 +1,7 @@
 """The default classifier for images."""
 
 import copy
+import inspect
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from ..core._classes import spread_over_classes
 from ..core._image import MASKED, NO_DATA
 from ..core._pixels import Pixels, Table
 from ..core._sklearn import Interval, fit_context
+from ..core._stock import check_callers_keep_image
 from ..core._tags import SPATIAL, ImageTags
 from ..core._validation import check_table
 from ..reduction import MNF
@@ -234,8 +236,11 @@ class SpectralSpatialClassifier(Classifier):
         -------
         self
         """
-        vars(self).pop("filter_", None)
+        # The tags follow the fitted filter, and an earlier fit must not bind this one.
+        self.__dict__.pop("filter_", None)
         table, classes = self._training_data(X, y)
+        if not isinstance(table, Pixels):
+            check_callers_keep_image(inspect.currentframe())
         rng = check_random_state(self.random_state)
         rows = spread_over_classes(classes, self.max_samples, rng)
         table, classes = as_spectra(with_images(self, table))[rows], classes[rows]

@@ -21,7 +21,7 @@ from ._match import match_pixels
 from ._pixels import Pixels
 from ._record import describe_input, has_record, note_during_fit, own_record, used_columns
 from ._tags import UNTAGGED, image_tags, relies_on_pixels
-from ._walk import prediction_steps, walk
+from ._walk import check_image_is_kept, prediction_steps, walk
 
 FITTING = {"fit", "fit_transform", "fit_predict", "fit_resample"}
 APPLYING = {"predict", "predict_proba", "predict_log_proba", "decision_function", "transform"}
@@ -101,6 +101,13 @@ def values_for(caller: FrameType | None, X: Pixels) -> Array:
         if (estimator := next(recorded, None)) is not None:
             return _in_trained_bands(estimator, X).values
     return X.values
+
+
+def check_callers_keep_image(fit: FrameType | None) -> None:
+    """Refuse a pipeline around a running ``fit`` of ours if it was given an image and loses it."""
+    for call in _stock_calls(fit and fit.f_back):
+        if call.fitting and isinstance(call.estimator, Pipeline):
+            check_image_is_kept(call.estimator)
 
 
 def steps_before(estimator: BaseEstimator, X: object, frame: FrameType | None) -> Iterator[object]:

@@ -113,7 +113,7 @@ def test_few_groups(potatoes):
         ([0, 1, 0, 1], BAYES, "Too few groups are left"),
         ([1] * 6, BAYES, "hold 1 class"),
         ([0, 1] * 6, DIAGNOSED, "diagnosis needs images"),
-        ([0, 1] * 6, {"pipeline": {"classifier": "SpectralSpatialClassifier"}}, "^Every candidate"),
+        ([0, 1] * 6, {"pipeline": {"classifier": "PatchCNNClassifier"}}, "^Every candidate"),
     ],
 )
 def test_a_table_that_cannot_be_searched(classes, space, message):
