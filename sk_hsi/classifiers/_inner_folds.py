@@ -56,9 +56,8 @@ def are_scarce(patches: pd.DataFrame, most: int = FEW_PATCHES) -> Array:
 
 def pixels_around(X: Pixels, patches: pd.DataFrame, rng: np.random.RandomState) -> Pixels | None:
     """Return pixels near the labels, if those are some small patches and not scattered points."""
-    boxes = patches.groupby("id")["side"].first() + 1
-    is_solid = len(X) > max((boxes**2).sum() / 2, 2 * len(boxes))
-    if not is_solid or not are_scarce(patches, SOME_PATCHES).all():
+    are_points = len(X) <= 2 * patches["id"].nunique()
+    if are_points or not are_scarce(patches, SOME_PATCHES).all():
         return None
     number = int(np.bincount(X.image).argmax())
     rows = rng.choice(np.flatnonzero(X.image == number), N_AROUND)
