@@ -17,9 +17,9 @@ from sk_hsi.core._workspace import Workspace
 
 
 class Linear(torch.nn.Module):
-    def __init__(self, n_bands, patch_size, n_classes):
+    def __init__(self, n_bands, patch_size, n_classes, bias=True):
         super().__init__()
-        self.dense = torch.nn.Linear(n_bands * patch_size**2, n_classes)
+        self.dense = torch.nn.Linear(n_bands * patch_size**2, n_classes, bias)
 
     def forward(self, patches):
         return self.dense(patches.view(len(patches), -1))
@@ -160,7 +160,8 @@ def test_searches(potato_pixels):
 
 def test_a_users_network_is_saved_and_loaded_only_if_trusted(tmp_path):
     cube, path = noise(6, 5, 3), tmp_path / "own.skhsi"
-    cnn = small(Linear).fit(hsi.to_pixels(cube), np.arange(30) % 2 + 1)
+    cnn = small(Linear, network_params={"bias": False})
+    assert list(cnn.fit(hsi.to_pixels(cube), np.arange(30) % 2 + 1).weights_) == ["dense.weight"]
     hsi.save_model(cnn, path, trusted=[Linear])
     with pytest.raises(ValueError, match="Linear, which could run code"):
         hsi.load_model(path)
@@ -172,6 +173,7 @@ def test_a_users_network_is_saved_and_loaded_only_if_trusted(tmp_path):
     ("cnn", "message"),
     [
         (small("s-cnn"), "patch_size=64"),
+        (small(network_params={"bias": False}), "for your own network"),
         (small(dict), "subclass of torch.nn.Module"),
         (small(Linear(2, 3, 2)), "instance of 'type'"),
         (small(Unflattened), "one score for each patch and class"),

@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 import sk_hsi as hsi
 from sk_hsi.classifiers._networks._devices import prediction_device, seeded, training_device
+from sk_hsi.classifiers._networks._training_choices import FocalLoss
+
+from ..saved_models import FOLDER
 
 # Over a million weights.
 LARGE = (1024, 1024)
@@ -180,3 +184,61 @@ def test_a_forked_worker_trains_and_predicts(two_torch_threads):
     expected = train_and_predict()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_allclose(pool.apply_async(train_and_predict).get(60), expected, atol=1e-2)
+
+
+def test_each_optimiser_and_loss_learns_in_its_own_way():
+    choices = [
+        {},
+        {"optimizer": "adamw", "optimizer_params": {"weight_decay": 0.5}},
+        {"optimizer": "sgd"},
+        {"optimizer": "sgd", "optimizer_params": {"momentum": 0.5}},
+        {"optimizer": "rmsprop"},
+        {"optimizer": torch.optim.Adagrad},
+        {"loss": "focal"},
+        {"loss_params": {"label_smoothing": 0.1}},
+        {"loss": torch.nn.MultiMarginLoss, "class_weight": "balanced"},
+    ]
+    models = [small(learning_rate=0.05, max_epochs=8, **one).fit(TABLE, LABELS) for one in choices]
+    assert min(model.score(TABLE, LABELS) for model in models) > 0.85
+    assert len({model.history_[-1]["train_loss"] for model in models}) == len(choices)
+
+
+def test_focal_loss_by_hand():
+    logits = torch.tensor([[0.8, 0.2], [0.5, 0.5]]).log()
+    loss = FocalLoss(torch.tensor([1.0, 3.0]))(logits, torch.tensor([0, 1]))
+    assert_allclose(loss, -(0.2**2 * np.log(0.8) + 3 * 0.5**2 * np.log(0.5)) / 4, rtol=1e-5)
+    certain = torch.tensor([[200.0, 0.0]], requires_grad=True)
+    FocalLoss(gamma=0.5)(certain, torch.tensor([0])).backward()
+    assert certain.grad.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"optimizer": "torch.optim.Adam"}, "'optimizer' parameter"),
+        ({"optimizer": dict}, "subclass of torch.optim.Optimizer"),
+        ({"loss": dict}, "subclass of torch.nn.Module"),
+        ({"optimizer_params": {"lr": 1}}, "Set learning_rate"),
+        ({"loss_params": {"weight": [1, 2]}}, "Set class_weight"),
+        ({"loss": "focal", "loss_params": {"gamma": -1}}, "gamma"),
+    ],
+)
+def test_a_bad_optimiser_or_loss_is_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        small(**settings).fit(TABLE, LABELS)
+
+
+def test_a_model_file_needs_trust_for_a_class_but_not_for_a_name(tmp_path):
+    path = tmp_path / "mlp.skhsi"
+    hsi.save_model(small(optimizer="sgd", loss="focal").fit(TABLE, LABELS), path)
+    assert hsi.load_model(path).loss == "focal"
+    model = small(optimizer=torch.optim.Adagrad).fit(TABLE, LABELS)
+    hsi.save_model(model, path, trusted=[torch.optim.Adagrad])
+    with pytest.raises(ValueError, match="Adagrad, which could run code"):
+        hsi.load_model(path)
+
+
+@pytest.mark.parametrize("name", ["SpectralMLP", "SpectralCNN", "PatchCNN"])
+def test_a_network_stored_without_these_parameters_can_be_cloned(name):
+    stored = clone(hsi.load_model(FOLDER / f"{name}Classifier.skhsi"))
+    assert (stored.optimizer, stored.loss, stored.loss_params) == ("adam", "cross_entropy", None)

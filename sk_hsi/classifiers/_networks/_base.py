@@ -1,6 +1,7 @@
 """The scikit-learn side of every network."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -54,6 +55,10 @@ class NetworkClassifier(Classifier):
 
     _parameter_constraints: dict[str, Any] = {
         "dropout": [Interval(Real, 0, 1, closed="left")],
+        "optimizer": [StrOptions({"adam", "adamw", "sgd", "rmsprop"}), type],
+        "optimizer_params": [dict, None],
+        "loss": [StrOptions({"cross_entropy", "focal"}), type],
+        "loss_params": [dict, None],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "batch_size": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
         "max_epochs": [Interval(Integral, 1, None, closed="left")],
@@ -140,3 +145,9 @@ class NetworkClassifier(Classifier):
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the probability of each class for each row, in the order of ``classes_``."""
         return self._probabilities(with_images(self, check_table(self, X, reset=False)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A stored network may predate a parameter, whose default is then what it was trained with.
+        parameters = signature(type(self)).parameters.values()
+        defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+        super().__setstate__(defaults | state)

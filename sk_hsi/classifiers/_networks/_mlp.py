@@ -7,7 +7,7 @@ from ._base import NetworkClassifier, check_sizes
 
 
 class SpectralMLPClassifier(NetworkClassifier):
-    """A multilayer perceptron, trained by skorch with Adam and cross-entropy.
+    """A multilayer perceptron, trained by skorch.
 
     It scales its own input, and cuts the learning rate when the loss stalls. The potato study's
     network is ``SpectralMLPClassifier((2048,) * 4, dropout=0.5, batch_size=100, max_epochs=12)``.
@@ -16,6 +16,15 @@ class SpectralMLPClassifier(NetworkClassifier):
     ----------
     hidden_layer_sizes : sequence of int, default=(128, 64)
     dropout : float, default=0.0
+    optimizer : {"adam", "adamw", "sgd", "rmsprop"} or a torch optimiser's class, default="adam"
+        ``"sgd"`` has a momentum of 0.9.
+    optimizer_params : dict, optional
+        Its arguments, such as ``{"weight_decay": 0.01}``.
+    loss : {"cross_entropy", "focal"} or a subclass of torch.nn.Module, default="cross_entropy"
+        Your own maps logits and class numbers to the mean loss. With ``class_weight``, it is built
+        with ``weight=``.
+    loss_params : dict, optional
+        Its arguments, such as ``{"label_smoothing": 0.1}``, or ``{"gamma": 2}`` for ``"focal"``.
     learning_rate : float, default=0.001
     batch_size : int or "auto", default="auto"
         ``"auto"`` is a sixteenth of the rows, from 16 to 256.
@@ -64,6 +73,10 @@ class SpectralMLPClassifier(NetworkClassifier):
         hidden_layer_sizes: Sequence[int] = (128, 64),
         *,
         dropout: float = 0.0,
+        optimizer: str | type = "adam",
+        optimizer_params: dict[str, Any] | None = None,
+        loss: str | type = "cross_entropy",
+        loss_params: dict[str, Any] | None = None,
         learning_rate: float = 1e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 40,
@@ -75,6 +88,10 @@ class SpectralMLPClassifier(NetworkClassifier):
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.dropout = dropout
+        self.optimizer = optimizer
+        self.optimizer_params = optimizer_params
+        self.loss = loss
+        self.loss_params = loss_params
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.max_epochs = max_epochs

@@ -117,12 +117,14 @@ def s_cnn(n_bands: int, n_classes: int, dropout: float) -> PatchNetwork:
     )
 
 
-def own_network(kind: type, n_bands: int, size: int, n_classes: int) -> nn.Module:
+def own_network(
+    kind: type, n_bands: int, size: int, n_classes: int, params: dict[str, object]
+) -> nn.Module:
     """Build a user's network, and try it on two patches."""
     # Checked before the call, since a model file may name any type that it is allowed to hold.
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise ValueError(f"network must be '3d', 's-cnn' or a subclass of torch.nn.Module: {kind}.")
-    module = kind(n_bands=n_bands, patch_size=size, n_classes=n_classes).eval()
+    module = kind(n_bands=n_bands, patch_size=size, n_classes=n_classes, **params).eval()
     with torch.no_grad():
         shape = tuple(module(torch.zeros(2, n_bands, size, size)).shape)
     if shape != (2, n_classes):

@@ -29,6 +29,8 @@ class PatchCNNClassifier(NetworkClassifier):
     network : {"3d", "s-cnn"} or a subclass of torch.nn.Module, default="3d"
         A small 3-D network, Sharma's S-CNN, or your own. That is built as ``network(n_bands=,
         patch_size=, n_classes=)``, and maps ``(n, n_bands, patch_size, patch_size)`` to logits.
+    network_params : dict, optional
+        Further arguments for your own network.
     patch_size : int or "auto", default="auto"
         The side of a patch. ``"auto"`` is 9, or 64 for the S-CNN, which takes no other.
     flips : bool, default=True
@@ -37,6 +39,10 @@ class PatchCNNClassifier(NetworkClassifier):
         For a plain table of whole images. `Pixels` need none.
     dropout : float or "auto", default="auto"
         Before the last layer of our networks. ``"auto"`` is 0.2, or 0.5 for the S-CNN.
+    optimizer : str or type, default="adam"
+    optimizer_params : dict, optional
+    loss : str or type, default="cross_entropy"
+    loss_params : dict, optional
     learning_rate : float, default=0.003
     batch_size : int or "auto", default="auto"
     max_epochs : int, default=20
@@ -66,6 +72,7 @@ class PatchCNNClassifier(NetworkClassifier):
     _parameter_constraints = {
         **NetworkClassifier._parameter_constraints,
         "network": [StrOptions({"3d", "s-cnn"}), type],
+        "network_params": [dict, None],
         "patch_size": [Interval(Integral, 1, 255, closed="both"), StrOptions({"auto"})],
         "flips": ["boolean"],
         "image_shape": [tuple, list, None],
@@ -78,10 +85,15 @@ class PatchCNNClassifier(NetworkClassifier):
         self,
         network: str | type = "3d",
         *,
+        network_params: dict[str, Any] | None = None,
         patch_size: int | str = "auto",
         flips: bool = True,
         image_shape: tuple[int, int] | None = None,
         dropout: float | str = "auto",
+        optimizer: str | type = "adam",
+        optimizer_params: dict[str, Any] | None = None,
+        loss: str | type = "cross_entropy",
+        loss_params: dict[str, Any] | None = None,
         learning_rate: float = 3e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 20,
@@ -92,10 +104,15 @@ class PatchCNNClassifier(NetworkClassifier):
         random_state: Any = 0,
     ) -> None:
         self.network = network
+        self.network_params = network_params
         self.patch_size = patch_size
         self.flips = flips
         self.image_shape = image_shape
         self.dropout = dropout
+        self.optimizer = optimizer
+        self.optimizer_params = optimizer_params
+        self.loss = loss
+        self.loss_params = loss_params
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.max_epochs = max_epochs
@@ -117,7 +134,10 @@ class PatchCNNClassifier(NetworkClassifier):
 
         n_bands, n_classes = self.n_features_in_, len(self.classes_)
         if not isinstance(self.network, str):
-            return own_network(self.network, n_bands, self._size(), n_classes)
+            params = self.network_params or {}
+            return own_network(self.network, n_bands, self._size(), n_classes, params)
+        if self.network_params:
+            raise ValueError(f"network_params is for your own network; {self.network!r} has none.")
         usual = 0.5 if self.network == "s-cnn" else 0.2
         dropout = usual if self.dropout == "auto" else float(self.dropout)
         if self.network == "s-cnn":

@@ -21,6 +21,10 @@ class SpectralCNNClassifier(NetworkClassifier):
     kernel_size : int, default=7
         In bands.
     dropout : float, default=0.1
+    optimizer : str or type, default="adam"
+    optimizer_params : dict, optional
+    loss : str or type, default="cross_entropy"
+    loss_params : dict, optional
     learning_rate : float, default=0.001
     batch_size : int or "auto", default="auto"
     max_epochs : int, default=40
@@ -60,6 +64,10 @@ class SpectralCNNClassifier(NetworkClassifier):
         *,
         kernel_size: int = 7,
         dropout: float = 0.1,
+        optimizer: str | type = "adam",
+        optimizer_params: dict[str, Any] | None = None,
+        loss: str | type = "cross_entropy",
+        loss_params: dict[str, Any] | None = None,
         learning_rate: float = 1e-3,
         batch_size: int | str = "auto",
         max_epochs: int = 40,
@@ -72,6 +80,10 @@ class SpectralCNNClassifier(NetworkClassifier):
         self.channels = channels
         self.kernel_size = kernel_size
         self.dropout = dropout
+        self.optimizer = optimizer
+        self.optimizer_params = optimizer_params
+        self.loss = loss
+        self.loss_params = loss_params
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.max_epochs = max_epochs

@@ -28,6 +28,7 @@ from ._devices import (
     training_device,
     useful_threads,
 )
+from ._training_choices import loss_function, optimizer_settings
 
 # Gives the float32 inputs for an array of row numbers.
 Inputs = Callable[[Array], Array]
@@ -108,14 +109,16 @@ def train(
     batch_size = estimator.batch_size
     if batch_size == "auto":
         batch_size = int(np.clip(len(training) // 16, 16, 256))
+    optimizer, settings = optimizer_settings(estimator.optimizer, estimator.optimizer_params)
+    weight = None if estimator.class_weight is None else torch.tensor(weights, dtype=torch.float32)
     with seeded(seed, device):
         with torch_threads(1):
             module = estimator._module()
         net = _Net(
             module,
-            torch.nn.CrossEntropyLoss(torch.tensor(weights, dtype=torch.float32)),
-            optimizer=torch.optim.Adam,
-            optimizer__fused=True,
+            loss_function(estimator.loss, estimator.loss_params, weight),
+            optimizer=optimizer,
+            **{f"optimizer__{name}": value for name, value in settings.items()},
             lr=estimator.learning_rate,
             max_epochs=estimator.max_epochs,
             batch_size=batch_size,
