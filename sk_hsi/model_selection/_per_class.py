@@ -1,7 +1,7 @@
 """Random draws of so many training pixels of each class."""
 
 from collections.abc import Iterator
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,21 @@ from ..core._classes import has_classes
 
 
 class PerClassSplit(BaseCrossValidator):
-    """Random draws of a fixed number of training pixels from each class; the rest are tested.
+    """Random draws of a number or a fraction of each class for training; the rest is tested.
 
     This is the usual protocol of papers, and it leaks: training and test pixels lie side by side.
     Use it to compare with published figures, not to estimate accuracy on new ground.
 
     Parameters
     ----------
-    n_per_class : int
+    n_per_class : int or float
+        A number of pixels, or a fraction between 0 and 1 of each class. A fraction is rounded to
+        the nearest pixel, but draws at least one and, of two or more, leaves at least one to test.
     n_splits : int, default=10
     n_if_small : int, optional
         What to draw from a class that has no more than ``n_per_class`` pixels. Without it, or if
-        it too would leave nothing to test, half of the class is drawn, rounded up.
+        it too would leave nothing to test, half of the class is drawn, rounded up. Not for a
+        fraction.
     random_state : int, RandomState or None, default=0
 
     References
@@ -40,17 +43,28 @@ class PerClassSplit(BaseCrossValidator):
     >>> train, test = next(PerClassSplit(50, n_if_small=15).split(np.ones((220, 3)), y))
     >>> np.bincount(y[train]), np.bincount(y[test])
     (array([50, 15]), array([150,   5]))
+    >>> train, test = next(PerClassSplit(0.1).split(np.ones((220, 3)), y))
+    >>> np.bincount(y[train])
+    array([20,  2])
     """
 
     def __init__(
         self,
-        n_per_class: int,
+        n_per_class: float,
         n_splits: int = 10,
         *,
         n_if_small: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.n_per_class = check_scalar(n_per_class, "n_per_class", Integral, min_val=1)
+        is_fraction = 0 < check_scalar(n_per_class, "n_per_class", Real) < 1
+        if not is_fraction and not (isinstance(n_per_class, Integral) and n_per_class >= 1):
+            raise ValueError(
+                "n_per_class must be a positive integer or a fraction between 0 and 1, "
+                f"not {n_per_class}."
+            )
+        if is_fraction and n_if_small is not None:
+            raise ValueError("n_if_small goes with a number of pixels. Omit it for a fraction.")
+        self.n_per_class: float = n_per_class
         self.n_splits = check_scalar(n_splits, "n_splits", Integral, min_val=1)
         if n_if_small is not None:
             check_scalar(n_if_small, "n_if_small", Integral, min_val=1, max_val=n_per_class)
@@ -62,8 +76,10 @@ class PerClassSplit(BaseCrossValidator):
         return self.n_splits
 
     def _quota(self, size: int) -> int:
+        if self.n_per_class < 1:
+            return max(min(int(self.n_per_class * size + 0.5), size - 1), 1)
         if size > self.n_per_class:
-            return self.n_per_class
+            return int(self.n_per_class)
         if self.n_if_small is not None and size > self.n_if_small:
             return self.n_if_small
         return (size + 1) // 2

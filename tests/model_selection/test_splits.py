@@ -23,6 +23,8 @@ def distances(X, first, second):
         (hsi.PerClassSplit(50, 3, n_if_small=15), [50, 50, 15, 15, 5, 1]),
         (hsi.PerClassSplit(10, 3), [10, 10, 10, 10, 5, 1]),
         (hsi.PerClassSplit(50, 3), [50, 50, 25, 10, 5, 1]),
+        (hsi.PerClassSplit(0.05, 3), [10, 3, 3, 1, 1, 1]),
+        (hsi.PerClassSplit(0.98, 3), [196, 50, 49, 19, 8, 1]),
     ],
 )
 def test_per_class_counts(cv, expected):
@@ -58,6 +60,11 @@ def test_draws_refuse_what_they_cannot_split():
         next(hsi.SpatialShuffleSplit(block_size=30).split(X))
     with pytest.raises(ValueError, match="class of each row"):
         next(hsi.PerClassSplit(5).split(X, y + 0.5))
+    for size in (0, 1.0, 2.5, -0.1, np.nan):
+        with pytest.raises(ValueError, match="or a fraction"):
+            hsi.PerClassSplit(size)
+    with pytest.raises(ValueError, match="Omit it"):
+        hsi.PerClassSplit(0.1, n_if_small=5)
 
 
 def mosaic():
