@@ -136,6 +136,7 @@ from .report import RegressionDisplay as RegressionDisplay
 from .report import SelectionDisplay as SelectionDisplay
 from .report import SeparabilityDisplay as SeparabilityDisplay
 from .report import SignatureDisplay as SignatureDisplay
+from .report import wavelength_reliance as wavelength_reliance
 from .report import write_report as write_report
 from .sensors import CalibrationTransfer as CalibrationTransfer
 from .sensors import MosaicSensor as MosaicSensor

@@ -346,7 +346,8 @@ def as_images(estimator: BaseEstimator, X: Table) -> Pixels:
             f"{type(estimator).__name__} needs the image around each pixel, but X is a plain "
             "table. Pass Pixels (from to_pixels or labelled_pixels), or set "
             "image_shape=(rows, cols). In a pipeline, stock transformers and set_output return "
-            "plain tables: put them last, or wrap them in Pixelwise."
+            "plain tables: put them last, or wrap them in Pixelwise. permutation_importance makes "
+            "a plain table even of Pixels: use wavelength_reliance(model, X, y) instead."
         )
     check_finite(X)
     return table_as_images(X, image_shape)

@@ -4,6 +4,7 @@ from ._component_sheet import ComponentDisplay as ComponentDisplay
 from ._diagnosis import DiagnosisDisplay as DiagnosisDisplay
 from ._maps import MapDisplay as MapDisplay
 from ._page import write_report as write_report
+from ._reliance_table import wavelength_reliance as wavelength_reliance
 from ._selection import SelectionDisplay as SelectionDisplay
 from ._values import RegressionDisplay as RegressionDisplay
 from ._wavelength_curve import WavelengthCurveDisplay as WavelengthCurveDisplay

@@ -181,7 +181,9 @@ def _lead_changes(steps: list[Any], table: Any, n_rows: int) -> Array | None:
     return abs(leads[1:] - leads[0]).sum(axis=1) / (leads[0].sum() or 1)
 
 
-def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) -> Reliance | None:
+def measure_reliance(
+    model: BaseEstimator, X: Any, y: Array, images: list[int], n_ranges: int = N_RANGES
+) -> Reliance | None:
     """Take each range of bands out of a sample in turn, and measure how the decisions change.
 
     ``y`` holds classes or ranges of value, which the sample covers. Of `Pixels`, only the given
@@ -211,7 +213,7 @@ def measure_reliance(model: BaseEstimator, X: Any, y: Array, images: list[int]) 
     order = np.argsort(axis)
     used = used_columns(_chain(steps))
     places = np.arange(len(order)) if used is None else np.flatnonzero(np.isin(order, used))
-    ranges = np.array_split(places, min(N_RANGES, len(places)))
+    ranges = np.array_split(places, min(n_ranges, len(places)))
     changes = [np.asarray] + [
         partial(without_range, columns=order[one], sample=sample) for one in ranges
     ]

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -75,3 +77,31 @@ def test_the_page_names_a_selectors_band(data, tmp_path):
     page = hsi.write_report(tmp_path / "report.html", search, *data).read_text("utf-8")
     sentence = page.partition("relies most on")[2].partition(".")[0]
     assert "1240 nm" in sentence or "1250 nm" in sentence
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        hsi.SpatialSmoother(LDA()),
+        make_pipeline(hsi.SNV(), hsi.MNF(2), hsi.EdgePreservingFilter((3,)), LDA()),
+        hsi.PipelineSearchCV(make_pipeline(hsi.SpatialSmoother(LDA())), {}, cv=2),
+    ],
+    ids=["smoother", "filter", "search"],
+)
+def test_permutation_importance_is_refused_with_a_way_that_works(data, model):
+    with pytest.raises(ValueError, match=r"use wavelength_reliance\(model, X, y\)"):
+        permutation_importance(model.fit(*data), *data)
+    table = hsi.wavelength_reliance(model, *data, n_ranges=10)
+    assert table["first"].tolist() == list(range(1000, 1400, 40))
+    assert table.loc[table["change"].idxmax(), "last"] == 1270
+
+
+def test_the_table_of_a_regressor_is_in_its_units():
+    X = np.random.default_rng(0).normal(100, 1, (300, 30))
+    y = 5 * X[:, 7]
+    table = hsi.wavelength_reliance(LinearRegression().fit(X, y), X, y, n_ranges=99)
+    assert table["first"].tolist() == table["last"].tolist() == list(range(30))
+    assert table["change"].to_numpy() == pytest.approx(y.std() * (np.arange(30) == 7), abs=0.2)
+    assert set(table["measure"]) == {"values"}
+    with pytest.raises(ValueError, match="classifier or a regressor"):
+        hsi.wavelength_reliance(hsi.SNV().fit(X), X, y)
