@@ -11,6 +11,7 @@ import pandas as pd
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
+from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import GroupKFold, cross_val_predict
@@ -39,11 +40,22 @@ def _samplers(balance: Any, random_state: Any) -> list[Any]:
     ]
 
 
+def _group_images(groups: ArrayLike | None, cubes: list[Any]) -> str | list[Array]:
+    """Return the groups of the frames in a form that `labelled_pixels` takes."""
+    if groups is None:
+        return "image"
+    if np.shape(groups) != (len(cubes),):
+        raise ValueError(f"groups needs one entry for each of the {len(cubes)} frames.")
+    numbers = np.unique(np.asarray(groups), return_inverse=True)[1]
+    return [np.broadcast_to(n, np.shape(cube)[:2]) for n, cube in zip(numbers, cubes, strict=True)]
+
+
 def compare_terrain_classifiers(
     frames: Sequence[Any],
     labels: Sequence[Any],
     *,
     sensor: MosaicSensor | None = None,
+    groups: ArrayLike | None = None,
     class_names: Mapping[Any, str] | None = None,
     ignore: Any = 0,
     n_components: int = 7,
@@ -61,8 +73,10 @@ def compare_terrain_classifiers(
     frames : list of cubes, or of raw frames if ``sensor`` is given
         At least two.
     labels : list of 2-D arrays
-        One for each frame, with the rows and columns of its cube.
+        One for each frame, with the rows and columns of its cube or of the raw frame.
     sensor : MosaicSensor, optional
+    groups : array-like of shape (n_frames,), optional
+        The day or drive of each frame. A group is tested whole; by default each frame is one.
     class_names : dict, optional
         A name for each label.
     ignore : label, list of labels or None, default=0
@@ -71,7 +85,7 @@ def compare_terrain_classifiers(
     balance : bool or imbalanced-learn sampler, default=True
         True resamples every class to the median class size. Test pixels are never resampled.
     n_splits : int, default=5
-        The number of folds, or of frames if there are fewer.
+        The number of folds, or of groups if there are fewer.
     random_state : int or None, default=0
 
     Returns
@@ -101,10 +115,19 @@ def compare_terrain_classifiers(
     if sensor is None and any(len(np.shape(frame)) != 3 for frame in frames):
         raise ValueError("frames must be a list of cubes, or of raw frames along with sensor.")
     cubes = list(frames if sensor is None else map(sensor.demosaic, frames))
-    X, y, groups = labelled_pixels(cubes, labels, groups="image", ignore=ignore)
-    n_frames, classes = len(np.unique(groups)), np.unique(y)
-    if n_frames < 2:
-        raise ValueError("Testing on unseen frames needs labelled pixels in at least two frames.")
+    if len(labels) != len(frames):
+        raise ValueError(f"There are {len(frames)} frames, but {len(labels)} label images.")
+    if sensor is not None:
+        labels = [
+            sensor.cube_labels(drawn) if np.shape(drawn) == np.shape(frame)[:2] else drawn
+            for frame, drawn in zip(frames, labels, strict=True)
+        ]
+    X, y, row_groups = labelled_pixels(cubes, labels, _group_images(groups, cubes), ignore)
+    n_groups, classes = len(np.unique(row_groups)), np.unique(y)
+    if n_groups < 2:
+        raise ValueError(
+            "Testing on unseen frames needs labelled pixels in at least two frames, of two groups."
+        )
     if n_components > X.shape[1]:
         raise ValueError(f"n_components={n_components}, but the cubes have {X.shape[1]} bands.")
     classifiers = {
@@ -115,7 +138,7 @@ def compare_terrain_classifiers(
         "bands": [],
         f"{n_components} components": [PCA(n_components, random_state=random_state)],
     }
-    folds = list(GroupKFold(min(n_splits, n_frames)).split(y, groups=groups))
+    folds = list(GroupKFold(min(n_splits, n_groups)).split(y, groups=row_groups))
     predict = partial(cross_val_predict, X=np.asarray(X), y=y, cv=folds)
     names = pd.Index([(class_names or {}).get(c, c) for c in classes.tolist()], name="class")
     tables = {}

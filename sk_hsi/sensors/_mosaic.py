@@ -6,9 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core._blocks import Array, read_only
 from ..core._cube import Cube, as_cube
+from ..io import LabelImage
 from ._demosaic import demosaic
 from ._imec import read_calibration
 from ._mosaic_plan import REFERENCES, check_settings, make_plan, wavelength_order, whole_numbers
@@ -23,8 +25,8 @@ class MosaicSensor:
     be changed, so the one saved with a model makes the cubes that the model was trained on; use
     `replace` for a variant.
 
-    Whatever is given for each filter is in the order of the pattern, row by row. A reference frame
-    may be a stack of frames, which is averaged.
+    Whatever is given for each filter is in the order of the pattern, row by row; ``wavelengths``
+    and ``widths`` may also have its shape. A reference frame may be a stack, which is averaged.
 
     Parameters
     ----------
@@ -114,6 +116,8 @@ class MosaicSensor:
         for name in ("wavelengths", "widths", "panel", "matrix", *REFERENCES):
             if own[name] is not None and not isinstance(own[name], str | bool):
                 values = _without_band_axis(own[name])
+                if name in ("wavelengths", "widths") and values.shape == self.pattern:
+                    values = values.ravel()
                 if name in REFERENCES and values.ndim == 3:
                     values = values.mean(axis=0)
                 own[name] = read_only(np.array(values, np.float32 if name in REFERENCES else float))
@@ -202,6 +206,20 @@ class MosaicSensor:
         values = demosaic(frame, self.pattern, correction, self.method == "interpolate")
         return Cube(values, **description)
 
+    def cube_labels(self, labels: ArrayLike) -> Array | LabelImage:
+        """Bring labels that were drawn on a raw frame onto the pixels of its cube.
+
+        They are cropped as the frame is, and each cell takes the label of its middle element. A
+        `LabelImage` keeps its classes' names and colours.
+        """
+        shape = np.shape(labels)
+        elements = self._crop(np.arange(np.prod(shape)).reshape(shape), "labels")
+        tall, wide = self.pattern if self.method == "split" else (1, 1)
+        middles = elements[tall // 2 :: tall, wide // 2 :: wide]
+        if isinstance(labels, LabelImage):
+            return _labels_at(labels, middles)
+        return np.take(np.asarray(labels), middles)
+
     def mosaic(self, cube: Any) -> Array:
         """Simulate the frame that ideal filters would record of a scene.
 
@@ -255,6 +273,19 @@ def _without_band_axis(frame: Any) -> Array:
     """Return an array. A frame that was read from a file is a cube of one band."""
     values = np.asarray(frame)
     return values[..., 0] if values.shape[2:] == (1,) else values
+
+
+def _labels_at(labels: LabelImage, places: Array) -> LabelImage:
+    """Return the labels at some flat indices, with all that is known of their classes."""
+    kept = ("class_names", "colours", "unlabelled", "files", "painted", "quantity")
+    taken = LabelImage(
+        np.take(np.asarray(labels), places),
+        groups=None if labels.groups is None else labels.groups.take(places),
+        blanked=None if labels.blanked is None else labels.blanked.take(places),
+        **{name: getattr(labels, name) for name in kept},
+    )
+    taken.target, taken.nodata = labels.target, labels.nodata
+    return taken
 
 
 def _nearest_bands(scene: Array, filters: Array) -> Array:

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -324,6 +325,33 @@ def test_the_comparison_on_a_simulated_mosaic_matches_one_by_hand(pines):
     assert bayes["pixels"].tolist() == np.bincount(truth)[1:].tolist()
     assert len(scores) == 12
     assert scores.loc["forest", "recall"].min() > 0.7
+
+
+def test_wavelengths_may_be_laid_out_as_the_pattern():
+    cube = MosaicSensor((2, 3), [[700, 500, 600], [450, 800, 650]]).demosaic([[1, 2, 3], [4, 5, 6]])
+    assert np.asarray(cube).ravel().tolist() == [4, 2, 3, 6, 1, 5]
+
+
+def test_labels_of_a_raw_frame_are_cropped_and_taken_at_the_middle_of_each_cell():
+    drawn = np.arange(80).reshape(8, 10)
+    sensor = MosaicSensor(3, shape=(8, 10), area=(1, 2, 7, 7))
+    assert sensor.cube_labels(drawn.astype(str)).tolist() == [["23", "26"], ["53", "56"]]
+    assert_array_equal(sensor.replace(method="interpolate").cube_labels(drawn), drawn[1:7, 2:8])
+    named = sensor.cube_labels(hsi.LabelImage(drawn, class_names={23: "road"}, groups=drawn // 50))
+    assert (named.class_names[named[0, 0]], named.groups.tolist()) == ("road", [[0, 0], [1, 1]])
+
+
+def test_the_comparison_tests_whole_days_with_labels_drawn_on_the_frames(rng):
+    # Each day has a class of its own, so it can be learned from a frame of that day alone.
+    frames = [rng.normal(10 * k, 1, (12, 12)) for k in (1, 1, 2, 2)]
+    labels = [np.full((12, 12), k) for k in (1, 1, 2, 2)]
+    compare = partial(hsi.compare_terrain_classifiers, frames, labels, sensor=MosaicSensor(3))
+    assert (compare()["recall"] > 0.8).all()
+    by_day = compare(groups=["Monday", "Monday", "Friday", "Friday"], balance=False)
+    assert (by_day["recall"] == 0).all()
+    assert (by_day["pixels"] == 32).all()
+    with pytest.raises(ValueError, match="each of the 4 frames"):
+        compare(groups=[1, 2])
 
 
 def test_no_frame_is_tested_on_its_own_pixels(rng):
