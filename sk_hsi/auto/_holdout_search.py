@@ -137,8 +137,9 @@ def holdout_search(
     """Search a space of pipelines, and score the winner on groups that the search never saw.
 
     Groups with about a quarter of each class are held out. The rest are diagnosed and searched in
-    three folds. The winner is tested once on the held-out groups, then trained on all groups. A
-    labelled pixel that a pipeline masks is an error, in the search as in the test.
+    three folds. The winner is tested once on the held-out groups, then trained on all groups. If
+    the groups are few, each is held out in turn, with another search. A labelled pixel that a
+    pipeline masks is an error, in the search as in the test.
 
     Parameters
     ----------
