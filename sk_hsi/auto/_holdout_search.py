@@ -15,9 +15,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from .._utils._files import PathLike
+from .._utils._text import plural
 from ..core._blocks import Array, check_finite
-from ..core._classes import Target, names_of, require_classes, target_kind
-from ..core._pixels import Pixels
+from ..core._classes import Target, known_target, names_of, require_classes, target_kind
+from ..core._pixels import Pixels, unit_of
 from ..core._positions import beyond_buffer, blocks_of, groups_of, several_groups
 from ..core._routing import group_params
 from ..core._sklearn import take_rows
@@ -202,11 +203,9 @@ def holdout_search(
     if nested not in ("auto", True, False):
         raise ValueError(f"nested must be 'auto', True or False, not {nested!r}.")
     notes: list[str] = []
-    units = "pixels" if isinstance(X, Pixels) else "spectra"
+    units = plural(unit_of(X))
     check_consistent_length(X, y, groups)
-    if target == "auto" and isinstance(X, Pixels):
-        target = X.target or target
-    target = target_kind(y, target, groups_of(X, groups))
+    target = target_kind(y, known_target(X) if target == "auto" else target, groups_of(X, groups))
     values = target == "values"
     y = column_or_1d(y, dtype=float) if values else require_classes(y)
     labelled = np.flatnonzero(~pd.isna(y))
@@ -261,7 +260,7 @@ def holdout_search(
     first = choose(0)
     models = {0: first.tested}
     for fold in range(1, len(splits)):
-        # Such a fold goes untested, and the notes count only the groups that were.
+        # A fold that leaves too few groups to search is not tested, and the notes do not count it.
         with suppress(TooFewGroupsError):
             models[fold] = choose(fold).tested
     splits = [splits[fold] for fold in models]

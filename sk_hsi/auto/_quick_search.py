@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
+from .._utils._text import plural
 from ..core._blocks import Array
-from ..core._pixels import Pixels
+from ..core._pixels import Pixels, unit_of
 from ..model_selection._cap import cap_rows, group_limit
 from ..model_selection._grid_search import PipelineSearchCV, Results
 from ..model_selection._guards import Split
@@ -84,7 +85,7 @@ class QuickSearchCV(PipelineSearchCV):
         self.sampling_: list[str] = []
         job, splits = self._in_windows(job, splits)
         if any(len(test) > MAX_TEST_ROWS for _, test in splits):
-            units = "pixels" if isinstance(job.X, Pixels) else "spectra"
+            units = plural(unit_of(job.X))
             self.sampling_.append(f"Each fold tested at most {MAX_TEST_ROWS:,} {units}.")
         random = np.random.default_rng(0)
         return replace(job, is_sample=bool(self.sampling_)), [

@@ -171,12 +171,16 @@ class ImageClassifier(MetaEstimatorMixin, Classifier):
             out[rows] = values
         return out
 
+    def _features(self, X: Pixels, n_leading: int) -> Pixels:
+        """Return a row of each image, after the estimator's leading steps."""
+        X = one_row_each(X)
+        for step in prediction_steps(self.estimator_)[:n_leading]:
+            X = step.transform(X)
+        return X
+
     def _evidence(self, X: Pixels, n_leading: int) -> tuple[Pixels, dict[int, Image]]:
         """Return a row of each image of features, and the estimator's results on those images."""
-        steps, X = prediction_steps(self.estimator_), one_row_each(X)
-        for step in steps[:n_leading]:
-            X = step.transform(X)
-        rest = steps[n_leading:]
+        X, rest = self._features(X, n_leading), prediction_steps(self.estimator_)[n_leading:]
         if isinstance(rest[0], ImageClassifier):
             return X, rest[0]._pooled_images(X)
         key, none = (Evidence, *map(id, rest)), X.row[:0]

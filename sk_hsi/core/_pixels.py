@@ -280,6 +280,11 @@ class Pixels:
 Table = Array | Pixels
 
 
+def unit_of(X: object) -> str:
+    """Return what reports and notes call a row of this table."""
+    return "pixel" if isinstance(X, Pixels) else "spectrum"
+
+
 def _columns_of(images: Sequence[CubeImage]) -> Columns:
     bands = images[0].bands
     known = next((i.cube.wavelengths for i in images if i.cube.wavelengths is not None), None)

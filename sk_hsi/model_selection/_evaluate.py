@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..core._blocks import Array
 from ..core._classes import all_names, require_classes
 from ..core._labelled import in_model_classes
-from ..core._pixels import Pixels
+from ..core._pixels import Pixels, unit_of
 from ..core._positions import groups_of, objects_of, several_groups
 from ..core._record import legend_for
 from ..core._routing import group_params
@@ -48,7 +48,7 @@ def _units(X: Any, groups: Any, rows: Array) -> dict[str, Any]:
     groups = groups_of(X, groups) if isinstance(X, Pixels) else several_groups(X, groups)
     return {
         "rows": rows,
-        "unit": "pixel" if isinstance(X, Pixels) else "spectrum",
+        "unit": unit_of(X),
         "objects": objects_of(X)[rows] if isinstance(X, Pixels) else None,
         "groups": None if groups is None else column_or_1d(groups)[rows],
     }

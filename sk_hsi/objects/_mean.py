@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from ..classifiers._wrapper import as_evidence, evidence_method, one_row_each
+from ..classifiers._wrapper import as_evidence, evidence_method
 from ..core._base import as_images
 from ..core._blocks import Array
 from ..core._image import Image
@@ -175,9 +175,7 @@ class ObjectMean(ObjectClassifier):
         return np.concatenate(means), np.concatenate(labels)
 
     def _evidence(self, X: Pixels, n_leading: int) -> tuple[Pixels, dict[int, Image]]:
-        X = one_row_each(X)
-        for step in prediction_steps(self.estimator_)[:n_leading]:
-            X = step.transform(X)
+        X = self._features(X, n_leading)
         return X, dict(X.touched_images())
 
     def _decide(self, means: Array) -> Array:

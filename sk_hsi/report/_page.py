@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils._files import PathLike, atomic_write
 from .._utils._text import plural
 from ..core._blocks import Array
-from ..core._pixels import Pixels
+from ..core._pixels import Pixels, unit_of
 from ..core._routing import last_step_groups
 from ..core._sklearn import take_rows
 from ..core._walk import is_skipped
@@ -237,7 +237,7 @@ def write_report(
             per_class=SPECTRA_PER_CLASS,
             scenes=[draw_scene(model, X, y, number, key, outcomes) for number in shown],
             outcomes=outcomes,
-            unit="pixel" if images else "spectrum",
+            unit=unit_of(X),
             n_images=len(X.touched_images()) if images else 0,
             source=source_of(estimator),
             # Pixels carry their groups, and a table does not.
